@@ -1,0 +1,38 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# ptdev-ctl. Each folder under user/ includes only from those before it in LAYERS.
+
+LAYERS := lib base capture image record decode view
+PACKAGES := libelf libdw libdebuginfod libzstd zlib libbpf libtraceevent libkdumpfile
+
+CFLAGS ?= -O2 -g
+WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare -Wshadow \
+	    -Wmissing-prototypes -Wstrict-prototypes -Wformat=2 -Wvla
+USER_CPPFLAGS = -D_GNU_SOURCE -DPTDEV_VERSION='"$(VERSION)"' -Iinclude/uapi -Iuser \
+		$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
+USER_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
+USER_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lipt -lZydis -liberty -lm
+
+CORE_SOURCES := $(sort $(wildcard $(LAYERS:%=user/%/*.c)))
+CTL_SOURCES := $(sort $(wildcard user/ctl/*.c))
+CORE_OBJECTS := $(CORE_SOURCES:%.c=$(BUILD)/%.o)
+CTL_OBJECTS := $(CTL_SOURCES:%.c=$(BUILD)/%.o)
+
+.PHONY: user
+user: $(BUILD)/ptdev-ctl
+
+$(BUILD)/user/%.o: user/%.c VERSION
+	@mkdir -p $(@D)
+	@echo '  CC      $<'
+	@$(CC) $(USER_CPPFLAGS) $(CPPFLAGS) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
+
+# Everything but the commands, so that tests and benchmarks can link it too.
+$(BUILD)/core.a: $(CORE_OBJECTS)
+	@rm -f $@
+	@$(AR) qcsD $@ $^
+
+$(BUILD)/ptdev-ctl: $(CTL_OBJECTS) $(BUILD)/core.a
+	@echo '  LD      $@'
+	@$(CC) $(USER_CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LDLIBS)
+
+-include $(CORE_OBJECTS:.o=.d) $(CTL_OBJECTS:.o=.d)
