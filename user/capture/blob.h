@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The code and symbols that a capture carries, each piece as one compressed blob. */
+#ifndef PTDEV_CAPTURE_BLOB_H
+#define PTDEV_CAPTURE_BLOB_H
+
+#include "base/macros.h"
+
+#define CAPTURE_BLOB_MAX	(1ULL << 30)
+
+/* These numbers are part of the capture format. */
+enum capture_blob_type {
+	/* A mapped file. @name, @major, @minor and @inode are those of its MMAP2 records. */
+	CAPTURE_BLOB_FILE	= 1,
+	/* The 64-bit vDSO, as an ELF file. */
+	CAPTURE_BLOB_VDSO	= 2,
+	/*
+	 * Kernel memory at @address, as it was at @time. @name is "[kernel.kallsyms]",
+	 * "[MODULE]", or the name of a BPF program or trampoline.
+	 */
+	CAPTURE_BLOB_KERNEL	= 3,
+	/* Text in the format of /proc/kallsyms, as it was at @time. */
+	CAPTURE_BLOB_KALLSYMS	= 4,
+	/* Memory of process @pid at @address that is in no file, as it was at @time. */
+	CAPTURE_BLOB_MEMORY	= 5,
+	/* The /tmp/perf-PID.map of process @pid. */
+	CAPTURE_BLOB_PERF_MAP	= 6,
+	/* perf's tracing data: the formats of tracepoints. The writer adds it. */
+	CAPTURE_BLOB_TRACING	= 7,
+};
+
+/* Fields that the type does not mention are zero. */
+struct capture_blob {
+	enum capture_blob_type type;
+	const char *name;
+	u64 size;
+	u64 address, time;
+	u32 major, minor;
+	u64 inode;
+	s32 pid;
+};
+
+/*
+ * The bytes of one of capture.blobs, with a NUL after them, or NULL if they are
+ * cut or damaged. Unpacked at the first call. Thread-safe.
+ */
+const u8 *capture_blob_bytes(const struct capture_blob *blob);
+
+#endif

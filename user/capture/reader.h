@@ -1,0 +1,141 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Reads captures, perf's own files and raw PT. Opening maps the input and scans
+ * it once; after that a struct capture never changes, so any number of threads
+ * may use it. Every pointer that it hands out lives until capture_close().
+ *
+ * Times are nanoseconds on the capture's clock, and 0 where a record has none.
+ * An unknown pid, tid or CPU is -1.
+ */
+#ifndef PTDEV_CAPTURE_READER_H
+#define PTDEV_CAPTURE_READER_H
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "capture/blob.h"
+#include "capture/format.h"
+#include "capture/machine.h"
+
+struct capture_event {
+	unsigned int index;		/* in capture.events */
+	char *name;			/* never NULL */
+	struct perf_event_attr attr;
+	u64 samples;
+};
+
+/* A stretch of PT bytes, which may begin and end in the middle of a packet. */
+struct capture_chunk {
+	const u8 *data;
+	u64 size;
+	u64 offset;			/* in all that the ring has ever held */
+	u64 reference;			/* a TSC value read after it was written, or 0 */
+	bool continues;			/* the previous chunk's bytes lead straight into it */
+	bool lost_after;		/* the ring was full: trace is missing after it */
+	u64 lost_time;			/* when that happened */
+};
+
+/* What one PT ring held, oldest first, without padding or repeated bytes. */
+struct capture_trace {
+	u32 ring;
+	s32 cpu;			/* -1 for a thread's ring */
+	s32 tid;			/* -1 for a CPU's ring */
+	u64 size;			/* of all chunks */
+	ARRAY_OF(struct capture_chunk) chunks;
+};
+
+struct capture_setting {
+	char *key, *value;
+};
+
+#define CAPTURE_COUNTED_TYPES	128
+
+struct capture {
+	char *path;			/* for messages */
+	bool raw;			/* raw PT: one trace, no records */
+	bool ours;			/* written by ptdev */
+	struct capture_machine machine;
+	ARRAY_OF(struct capture_event *) events;
+	ARRAY_OF(struct capture_setting) settings;	/* in the order written; keys repeat */
+	ARRAY_OF(struct capture_blob *) blobs;		/* carried code, in the order written */
+
+	ARRAY_OF(struct capture_trace) traces;
+	const struct capture_event *pt_event;		/* NULL without PT, and for raw PT */
+	bool pt_snapshot;		/* the rings were overwritten, not streamed */
+
+	const u8 *tracing_data;		/* tracepoint formats: see capture/tracepoints.h */
+	size_t tracing_size;
+
+	u64 first_time, last_time;	/* of the records that have a time */
+	u64 records[CAPTURE_COUNTED_TYPES];		/* counts by type */
+	u64 unknown_records;		/* skipped */
+	u64 lost_records;		/* the sum of PERF_RECORD_LOST and LOST_SAMPLES */
+	u64 damaged_bytes;		/* skipped, or missing from the end */
+	ARRAY_OF(char *) warnings;	/* what is cut, damaged or skipped: a line each */
+};
+
+/* @path "-" is standard input. A damaged file opens if anything in it can be saved. */
+struct capture *capture_open(const char *path, struct error *err);
+/* @cpu_model is "FAMILY/MODEL[/STEPPING]" or NULL. */
+struct capture *capture_open_raw(const char *path, const char *cpu_model, struct error *err);
+void capture_close(struct capture *capture);
+
+/* The last value of @key, or NULL. */
+const char *capture_setting(const struct capture *capture, const char *key);
+
+/* Tells the kernel that these mapped bytes are done with. They stay readable. */
+void capture_release(const struct capture *capture, const void *data, size_t size);
+
+/*
+ * One record. The reader has checked that it is as long as its struct in
+ * format.h, and that a name at its end is terminated.
+ */
+struct capture_record {
+	u32 type;			/* PERF_RECORD_* */
+	u16 misc;
+	u16 kind;			/* of a record of ptdev's own, else 0 */
+	const void *data;		/* begins with the header */
+	u32 size;
+	s32 pid, tid, cpu;		/* from the sample, or the sample_id trailer */
+	u64 time;
+	const struct capture_event *event;	/* never NULL for a sample */
+};
+
+#define CAPTURE_TYPE(type)	BIT_ULL(type)	/* one of the kernel's record types */
+#define CAPTURE_OWN		BIT_ULL(0)	/* the module's own records */
+#define CAPTURE_ALL		(~0ULL)
+
+/* Yields the records of the chosen @types by time; those of equal time in file order. */
+struct capture_cursor *capture_cursor_new(const struct capture *capture, u64 types);
+bool capture_cursor_next(struct capture_cursor *cursor, struct capture_record *record);
+void capture_cursor_free(struct capture_cursor *cursor);
+
+struct capture_branch {
+	u64 from, to;
+	u64 flags;			/* the bit fields of struct perf_branch_entry */
+} __packed;
+
+struct capture_registers {
+	u64 abi;			/* PERF_SAMPLE_REGS_ABI_*; 0 if there are none */
+	u64 mask;			/* one value for each bit that is set */
+	const unaligned_u64 *values;
+};
+
+/* Fields that event->attr.sample_type lacks are zero, but @period is always set. */
+struct capture_sample {
+	u64 ip, addr, id, stream_id, period;
+	u64 weight, data_src, transaction, phys_addr, cgroup, data_page_size, code_page_size;
+	const unaligned_u64 *read;	/* as attr.read_format lays it out */
+	size_t read_words;
+	const unaligned_u64 *callchain;	/* innermost first, with PERF_CONTEXT_* markers */
+	size_t callchain_count;
+	const struct capture_branch *branches;	/* newest first */
+	size_t branch_count;
+	struct capture_registers user_regs, intr_regs;
+	const u8 *raw, *stack, *aux;
+	size_t raw_size, stack_size, aux_size;
+};
+
+/* Cannot fail: a malformed sample counts as damage, and no cursor yields it. */
+void capture_sample_parse(const struct capture_record *record, struct capture_sample *sample);
+
+#endif
