@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The commands of ptdev-ctl, and what they share. Each has a file of its own
+ * that defines a struct command NAME_command, and a line in command_list.h.
+ */
+#ifndef PTDEV_CTL_COMMAND_H
+#define PTDEV_CTL_COMMAND_H
+
+#include <getopt.h>
+
+#include "base/error.h"
+
+enum exit_status {
+	EXIT_DONE = 0,
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+};
+
+/**
+ * struct command - one command, for dispatch and for help
+ * @name: what the user types
+ * @summary: one line for the list of commands, in lower case, with no full stop
+ * @usage: what follows "ptdev-ctl NAME"; one line for each form
+ * @help: paragraphs and option lists, printed in order up to the first NULL
+ * @example: one or more whole command lines
+ * @run: gets the command's name as argv[0], and returns an exit status
+ *
+ * The strings in @help end with a newline; the others do not.
+ */
+struct command {
+	const char *name;
+	const char *summary;
+	const char *usage;
+	const char *help[6];
+	const char *example;
+	int (*run)(int argc, char **argv);
+};
+
+#define COMMAND(name) extern const struct command name##_command;
+#include "ctl/command_list.h"
+#undef COMMAND
+
+/* Runs @command, and turns a failure to write its standard output into a status. */
+int command_run(const struct command *command, int argc, char **argv);
+void command_print_help(const struct command *command);
+
+/*
+ * getopt_long(), which also serves -h and --help, and reports an unknown option
+ * or a missing value: in those cases it exits. @shorts may begin with '+'.
+ */
+int command_getopt(int argc, char **argv, const char *shorts, const struct option *longs);
+
+/* Each of these prints one line on standard error, with control characters escaped. */
+int command_fail(const struct error *err);			/* returns EXIT_FAILED */
+int command_failf(const char *fmt, ...) __printf(1, 2);		/* returns EXIT_FAILED */
+int command_usage(const char *fmt, ...) __printf(1, 2);		/* returns EXIT_USAGE */
+void command_warn(const char *fmt, ...) __printf(1, 2);
+void command_note(const char *fmt, ...) __printf(1, 2);
+
+/*
+ * The index of @word among the @count @choices of @option. If it is none of
+ * them, reports that as wrong usage, lists them, and returns -1.
+ */
+int command_choice(const char *option, const char *word, const char *const *choices,
+		   size_t count);
+
+/*
+ * A closed standard output ends the tool quietly, with status 0. A command that
+ * has something to finish first calls this, and gets EPIPE from its writes.
+ * Programs that it starts afterwards still get the usual SIGPIPE.
+ */
+void command_survive_closed_pipe(void);
+
+#endif

@@ -1,0 +1,12 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Every command, in the order of the help. Whoever includes this defines COMMAND(). */
+
+/* Looking at the machine */
+
+/* Recording */
+
+/* Reading a capture */
+
+/* Finding the answer in it */
+
+/* After a crash */

@@ -1,0 +1,87 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The options of every command that reads a capture, and its way to a decoder:
+ *
+ *	struct input input = {};
+ *
+ *	while ((option = command_getopt(argc, argv, INPUT_SHORT_OPTIONS "o:", longs)) != -1) {
+ *		switch (option) {
+ *		...
+ *		default:
+ *			status = input_option(&input, option, optarg);
+ *		}
+ *	}
+ *	status = input_open(&input, argv[optind], &decoder);
+ *	...
+ *	input_close(decoder);
+ *	input_free(&input);
+ */
+#ifndef PTDEV_CTL_INPUT_H
+#define PTDEV_CTL_INPUT_H
+
+#include "ctl/command.h"
+#include "decode/decode.h"
+
+/* A command's own long options use values below these. */
+enum {
+	INPUT_RAW = 0x1000,
+	INPUT_IMAGE,
+	INPUT_CPU_MODEL,
+	INPUT_ENGINE,
+	INPUT_FROM,
+	INPUT_TO,
+	INPUT_FUNCTION,
+	INPUT_SYMFS,
+	INPUT_VMLINUX,
+	INPUT_KCORE,
+	INPUT_KALLSYMS,
+	INPUT_SHOW_PROBES,
+};
+
+#define INPUT_SHORT_OPTIONS	"j:p:t:C:"
+
+#define INPUT_LONG_OPTIONS						\
+	{ "raw",	 no_argument,	    NULL, INPUT_RAW },		\
+	{ "image",	 required_argument, NULL, INPUT_IMAGE },	\
+	{ "cpu-model",	 required_argument, NULL, INPUT_CPU_MODEL },	\
+	{ "engine",	 required_argument, NULL, INPUT_ENGINE },	\
+	{ "jobs",	 required_argument, NULL, 'j' },		\
+	{ "from",	 required_argument, NULL, INPUT_FROM },		\
+	{ "to",		 required_argument, NULL, INPUT_TO },		\
+	{ "pid",	 required_argument, NULL, 'p' },		\
+	{ "tid",	 required_argument, NULL, 't' },		\
+	{ "cpu",	 required_argument, NULL, 'C' },		\
+	{ "function",	 required_argument, NULL, INPUT_FUNCTION },	\
+	{ "symfs",	 required_argument, NULL, INPUT_SYMFS },	\
+	{ "vmlinux",	 required_argument, NULL, INPUT_VMLINUX },	\
+	{ "kcore",	 required_argument, NULL, INPUT_KCORE },	\
+	{ "kallsyms",	 required_argument, NULL, INPUT_KALLSYMS },	\
+	{ "show-probes", no_argument,	    NULL, INPUT_SHOW_PROBES }
+
+/* For a command's @help. */
+extern const char input_help[];
+
+/* A time as the user gave it. What it is relative to is known once the file is open. */
+struct input_time {
+	enum { INPUT_TIME_UNSET, INPUT_TIME_CLOCK, INPUT_TIME_START, INPUT_TIME_END } origin;
+	u64 ns;
+};
+
+/* Zero it to begin. */
+struct input {
+	struct decode_options options;
+	struct decode_selection selection;
+	struct input_time from, to;
+};
+
+/* These two report their own errors, and return an exit status. */
+int input_option(struct input *input, int option, const char *value);
+/* @path may be NULL, which is wrong usage. One input can open several files. */
+int input_open(struct input *input, const char *path, struct decoder **decoder);
+
+/* Warns of what the last run found lost or missing, and closes @decoder, which may be NULL. */
+void input_close(struct decoder *decoder);
+
+void input_free(struct input *input);
+
+#endif

@@ -1,0 +1,341 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A capture as one stream of events: calls with their stacks, instructions,
+ * samples, context switches, gaps and triggers. Every view is built on it.
+ *
+ * The promises of the stream:
+ *  - Threads are merged by time, and time never runs backwards within a thread.
+ *  - In each thread, DECODE_ENTER and DECODE_LEAVE nest, and every frame that is
+ *    entered is left, whatever the program, the trace or the selection do.
+ *  - Every run over the same capture gives the same events, for any number of
+ *    decoding threads. The handler is always called from the caller's thread.
+ *  - Memory does not grow with the length of the trace.
+ *
+ * Times are nanoseconds of the capture's clock. Names come from the traced
+ * programs and can hold any byte but NUL: escape them on output.
+ */
+#ifndef PTDEV_DECODE_DECODE_H
+#define PTDEV_DECODE_DECODE_H
+
+#include "base/alloc.h"
+#include "base/error.h"
+#include "base/units.h"
+
+struct decoder;
+
+/* One for each function of each file, whoever ran it. Lives until decode_close(). */
+struct decode_function {
+	const char *name;	/* demangled; "libc.so.6+0x2724a" or "0x401000" if it has none */
+	const char *object;	/* a path, "[kernel]", a module's name, or "" */
+	u64 address;		/* of its start, as the file was linked */
+	u32 id;			/* counts from 0, and is the same in every run */
+	bool kernel;
+	bool named;		/* @name is a symbol's */
+};
+
+/* An instruction, named so that it is the same in every process. */
+struct decode_place {
+	const struct decode_function *function;
+	u64 address;		/* as the file was linked */
+};
+
+struct decode_line {
+	const char *function;	/* the inlined function, or the real one */
+	const char *file;
+	unsigned int line;
+};
+
+/* How a frame was entered. The functions that it calls are DECODE_FRAME_CALL again. */
+enum decode_frame_kind {
+	DECODE_FRAME_CALL,
+	DECODE_FRAME_SYSCALL,
+	DECODE_FRAME_PAGE_FAULT,
+	DECODE_FRAME_EXCEPTION,
+	DECODE_FRAME_INTERRUPT,	/* without a kernel trace, faults look like this too */
+	DECODE_FRAME_SIGNAL,
+	DECODE_FRAME_PROBE,	/* a uprobe or kprobe at work; its inside is not shown */
+};
+
+enum decode_frame_flags {
+	/* Its entry is not in the trace: it began at or before @start_ns. */
+	DECODE_INFERRED		= 1 << 0,
+	/* The same call as an earlier frame, which was DECODE_SUSPENDED. */
+	DECODE_RESUMED		= 1 << 1,
+	/* Entered by a jump. It stands under the function that jumped, and ends with it. */
+	DECODE_TAIL_CALL	= 1 << 2,
+	/* What ran in it was not traced, as in "[syscall]" in a trace of user code. */
+	DECODE_UNTRACED		= 1 << 3,
+
+	/* The others are known at DECODE_LEAVE. */
+
+	/* Its end is not in the trace, or lies outside the selection. */
+	DECODE_UNFINISHED	= 1 << 4,
+	/* Left by an exception, a longjmp, an exec or an aborted transaction. */
+	DECODE_UNWOUND		= 1 << 5,
+	/* Left by a switch to another coroutine. */
+	DECODE_SUSPENDED	= 1 << 6,
+	/* Trace was lost while it ran. */
+	DECODE_HAS_GAP		= 1 << 7,
+};
+
+/* A frame with none of these is one whole call, whose duration can be compared. */
+#define DECODE_PARTIAL	(DECODE_INFERRED | DECODE_RESUMED | DECODE_UNFINISHED | DECODE_SUSPENDED)
+
+struct decode_frame {
+	const struct decode_function *function;
+	u64 call_site;		/* a decode_place address in the frame below, or 0 */
+	u64 start_ns;
+	u64 start_instructions;	/* the thread's count at the entry */
+	u16 kind;		/* enum decode_frame_kind */
+	u16 flags;		/* enum decode_frame_flags */
+	union {			/* the handler's own, from DECODE_ENTER to DECODE_LEAVE */
+		void *data;
+		u64 value;
+	};
+};
+
+/* Lives until the next decode_run() or decode_close(). */
+struct decode_thread {
+	s32 pid, tid;		/* -1 if unknown; each CPU has an idle thread, with tid 0 */
+	u32 id;			/* counts from 0, and is the same in every run */
+	const char *comm;	/* its name now; the text lives until decode_close() */
+	u64 instructions;	/* executed so far */
+	/* Entered and not yet left, outermost first. It moves between events. */
+	struct decode_frame *stack;
+	u32 depth;
+	void *data;		/* the handler's own; NULL at first */
+};
+
+enum decode_event_type {
+	DECODE_ENTER,		/* @frame, which is the top of the thread's stack */
+	DECODE_LEAVE,		/* @frame, which is still the top */
+	DECODE_BLOCK,		/* @block: instructions in a row, run in the top frame */
+	DECODE_BRANCH,		/* @branch: one that was taken */
+	DECODE_SAMPLE,		/* @sample */
+	DECODE_SWITCH_OUT,	/* @preempted: the thread leaves its CPU, and keeps its stack */
+	DECODE_SWITCH_IN,
+	DECODE_GAP,		/* @gap */
+	DECODE_TRIGGER,		/* @trigger */
+	DECODE_PTWRITE,		/* @ptwrite */
+};
+
+#define DECODE_WANT(type)	(1U << (type))
+#define DECODE_WANT_FRAMES	(DECODE_WANT(DECODE_ENTER) | DECODE_WANT(DECODE_LEAVE))
+
+struct decode_block {
+	u64 ip;			/* of the first instruction */
+	u32 count;
+	const u8 *sizes;	/* of each instruction */
+	const u8 *bytes;	/* of all of them */
+	u8 mode;		/* 16, 32 or 64 */
+};
+
+enum decode_branch_kind {
+	DECODE_BRANCH_CONDITIONAL,
+	DECODE_BRANCH_JUMP,
+	DECODE_BRANCH_CALL,
+	DECODE_BRANCH_RETURN,
+	DECODE_BRANCH_SYSCALL,
+	DECODE_BRANCH_FAR_RETURN,
+	DECODE_BRANCH_INTERRUPT,
+	DECODE_BRANCH_ABORT,
+	DECODE_BRANCH_TRACE_BEGIN,
+};
+
+struct decode_branch {
+	u64 from, to;		/* 0 for an end that lies outside the trace */
+	enum decode_branch_kind kind;
+};
+
+struct decode_sample {
+	const char *event;	/* lives until decode_close() */
+	u32 event_id;		/* its index in decode_info.events */
+	u64 period;
+	u64 ip;
+	/*
+	 * Innermost first, and never empty. A caller's place lies within its call
+	 * instruction. @chain_ips has the addresses as they were recorded.
+	 */
+	const struct decode_place *chain;
+	const u64 *chain_ips;
+	u32 chain_length;
+	const char *fields;	/* a tracepoint's, as text, or NULL */
+	const struct decode_branch *branches;	/* the CPU's branch stack, newest first */
+	u32 branch_count;
+};
+
+enum decode_gap_cause {
+	DECODE_GAP_OVERFLOW,	/* the CPU made packets faster than it could store them */
+	DECODE_GAP_LOST_TRACE,	/* a ring was full */
+	DECODE_GAP_LOST_RECORDS,
+	DECODE_GAP_NO_CODE,
+	DECODE_GAP_BAD_TRACE,
+	DECODE_GAP_OFFLINE,	/* the CPU was offline, or sampling was throttled */
+	DECODE_GAP_PAUSED,	/* on purpose: paused or disabled */
+	DECODE_GAP_CAUSES
+};
+
+/* It begins at the event's time. */
+struct decode_gap {
+	enum decode_gap_cause cause;
+	u64 end_ns;		/* equal to its start if unknown */
+	u64 ip;			/* where the trace broke off, or 0 */
+	u64 lost;		/* records, if that is known */
+	const char *text;	/* what happened, in a few words */
+};
+
+enum decode_action {
+	DECODE_FREEZE,
+	DECODE_PAUSE,
+	DECODE_RESUME,
+};
+
+struct decode_trigger {
+	enum decode_action action;
+	const char *text;	/* as the user wrote it: "slow:handle>250ms" */
+	const char *function;	/* the function that it names, or NULL */
+	u64 time_ns;
+	u64 duration_ns;	/* of the slow call, which ended at @time_ns; or 0 */
+	u64 ip;
+	s32 pid, tid, cpu;
+};
+
+/* Valid during the handler's call only, with all that it points to unless noted. */
+struct decode_event {
+	enum decode_event_type type;
+	s32 cpu;		/* -1 if unknown */
+	u64 time_ns;
+	struct decode_thread *thread;	/* NULL only for a gap or trigger of no thread */
+	union {
+		struct decode_frame *frame;
+		const struct decode_block *block;
+		const struct decode_branch *branch;
+		const struct decode_sample *sample;
+		const struct decode_gap *gap;
+		const struct decode_trigger *trigger;
+		bool preempted;
+		struct {
+			u64 value, ip;
+		} ptwrite;
+	};
+};
+
+/* The period that one ring of PT covers. */
+struct decode_ring {
+	s32 cpu, tid;		/* one of them is -1 */
+	u64 bytes;
+	u64 start_ns, end_ns;
+};
+
+/* What is known of a capture before it is decoded. */
+struct decode_info {
+	const char *path;
+	bool has_trace;		/* PT */
+	bool has_samples;
+	bool has_time;		/* if not, all times are 0: count instructions instead */
+	bool fine_time;		/* the trace has MTC or CYC packets, not just TSC */
+	bool traces_user, traces_kernel;
+	u64 trace_bytes;
+	u64 start_ns, end_ns;	/* of its records */
+	ARRAY_OF(const char *) events;			/* the names of its probes */
+	ARRAY_OF(struct decode_trigger) triggers;	/* those that froze it, by time */
+};
+
+/* What the last run found within the selection, whichever events it asked for. */
+struct decode_totals {
+	u64 instructions;
+	u64 calls;		/* call instructions */
+	u64 samples;
+	u64 threads;		/* with an instruction or a sample */
+	u64 errors;		/* gaps for missing code or bad trace */
+	u64 overflows;
+	u64 lost;		/* records, and stretches of trace, that found a ring full */
+	u64 gaps[DECODE_GAP_CAUSES];
+	u64 gap_ns;
+	u64 unknown_records;
+	u64 too_deep;		/* calls beyond DECODE_MAX_DEPTH, which have no frame */
+	u64 start_ns, end_ns;	/* of the first and the last event */
+	ARRAY_OF(struct decode_ring) rings;
+	ARRAY_OF(char *) warnings;	/* missing code, a cut file: each with its remedy */
+};
+
+#define DECODE_MAX_DEPTH	(1U << 20)
+
+/* An empty list, or a zero, selects everything. */
+struct decode_selection {
+	u64 from_ns, to_ns;
+	struct id_list pids, tids, cpus;
+	/* Names or shell patterns: calls of these, with all that happens in them. */
+	ARRAY_OF(const char *) functions;
+};
+
+struct decode_options {
+	const char *path;		/* "-" is standard input */
+	bool raw;			/* bare PT packets, not a capture */
+	const char *cpu_model;		/* FAMILY/MODEL[/STEPPING], or NULL */
+	ARRAY_OF(const char *) images;	/* ELF[@BIAS] or FLAT@ADDRESS */
+	/* Where to find code that the capture does not carry. Each may be NULL. */
+	const char *symfs, *kallsyms, *vmlinux, *kcore;
+	unsigned int jobs;		/* 0 for one on each CPU */
+	bool libipt;			/* the reference engine */
+	bool show_probes;		/* show the inside of DECODE_FRAME_PROBE */
+	/* Called now and then during a run, and with @done == @total at its end. */
+	void (*progress)(u64 done, u64 total);
+};
+
+/**
+ * struct decode_request - what one run delivers, and to whom
+ * @want: DECODE_WANT() of each type of event. Ask for no more than is needed:
+ *	frames cost more than counts, and blocks and branches more than frames.
+ * @prompt: begin to deliver soon, even in a long trace. To put the frames that
+ *	were entered before the trace, or in a gap, under their callees, the
+ *	decoder reads the trace once ahead. With @prompt it stops doing so when
+ *	it finds no more of them, and any later one is entered when it shows.
+ * @handle: returns 0 to go on. Anything else ends the run at once, and is what
+ *	decode_run() returns, with its error untouched. May be NULL if @want is 0.
+ * @context: for @handle
+ */
+struct decode_request {
+	unsigned int want;
+	bool prompt;
+	int (*handle)(const struct decode_event *event, void *context);
+	void *context;
+};
+
+/* @options, and what it points to, must outlive the decoder. */
+struct decoder *decode_open(const struct decode_options *options, struct error *err);
+void decode_close(struct decoder *decoder);
+
+const struct decode_info *decode_info(const struct decoder *decoder);
+
+/* Holds for all later runs. The lists in @selection must outlive them. */
+void decode_select(struct decoder *decoder, const struct decode_selection *selection);
+
+/* Goes through the whole capture. May be called any number of times. */
+int decode_run(struct decoder *decoder, const struct decode_request *request, struct error *err);
+
+const struct decode_totals *decode_totals(const struct decoder *decoder);
+
+/* After a run that delivered nothing: why, in one line. The caller frees it. */
+char *decode_why_empty(const struct decoder *decoder);
+
+/* Where @ip lies for the thread of @event, at its time. Cached, and only for handlers. */
+struct decode_place decode_locate(struct decoder *decoder, const struct decode_event *event,
+				  u64 ip);
+
+/*
+ * Fills in up to @max source lines of @place, the innermost inlined function
+ * first, and returns how many: 0 without debug information. It is slow, so sum
+ * by place first. The strings live until decode_close().
+ */
+size_t decode_lines(struct decoder *decoder, struct decode_place place,
+		    struct decode_line *lines, size_t max);
+
+/* Whether @pattern, a name or a shell pattern, means @function. C++ needs no arguments. */
+bool decode_function_matches(const struct decode_function *function, const char *pattern);
+
+const char *decode_frame_kind_name(enum decode_frame_kind kind);
+const char *decode_gap_cause_name(enum decode_gap_cause cause);
+const char *decode_action_name(enum decode_action action);
+
+#endif
