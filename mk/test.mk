@@ -1,0 +1,57 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Test programs and the programs that they trace. See docs/testing.md.
+
+TESTS := $(BUILD)/selftests
+# The harness and checkpatch.pl, out of Debian's linux-source.
+KERNEL_TOOLS := $(BUILD)/kernel-tools
+
+test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard selftests/$(1)/*_test.c))
+# The other C files in a folder are helpers, linked into each of its tests.
+test_helpers = $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard selftests/$(1)/*.c)))
+
+UNIT_TESTS := $(call test_programs,unit)
+KMOD_TESTS := $(call test_programs,kmod)
+WORKLOADS := $(addprefix $(BUILD)/,$(basename $(wildcard selftests/workloads/*.c \
+							 selftests/workloads/*.cc)))
+
+TEST_CPPFLAGS = $(USER_CPPFLAGS) -Iselftests -isystem $(KERNEL_TOOLS)/tools/testing/selftests
+WORKLOAD_FLAGS := -g -Wall -pthread -D_GNU_SOURCE -Iselftests -Iinclude/uapi
+
+.PHONY: deps test workloads unit-tests kmod-tests
+deps:
+	@scripts/deps
+
+test: deps
+	@MAKE='$(MAKE)' BUILD='$(BUILD)' selftests/run $(addprefix --kernel ,$(KERNEL)) $(T)
+
+workloads: $(WORKLOADS)
+unit-tests: $(UNIT_TESTS)
+kmod-tests: $(KMOD_TESTS)
+
+$(KERNEL_TOOLS):
+	@mkdir -p $(@D)
+	@kernel=$$(scripts/fetch-kernel 6.12) && ln -sfn "$$kernel/source" $@
+
+$(TESTS)/%.o: selftests/%.c | $(KERNEL_TOOLS)
+	@mkdir -p $(@D)
+	@echo '  CC      $<'
+	@$(CC) $(TEST_CPPFLAGS) $(CPPFLAGS) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
+
+$(UNIT_TESTS): %: %.o $(call test_helpers,unit) $(BUILD)/core.a
+	@$(CC) $(USER_CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LDLIBS)
+
+$(KMOD_TESTS): %: %.o $(call test_helpers,kmod)
+	@$(CC) $(USER_CFLAGS) $(LDFLAGS) -o $@ $^
+
+$(TESTS)/workloads/%: selftests/workloads/%.c $(wildcard selftests/workloads/*.h)
+	@mkdir -p $(@D)
+	@echo '  CC      $<'
+	@scripts/build-workload $< $@ $(CC) $(WORKLOAD_FLAGS)
+
+$(TESTS)/workloads/%: selftests/workloads/%.cc $(wildcard selftests/workloads/*.h)
+	@mkdir -p $(@D)
+	@echo '  CXX     $<'
+	@scripts/build-workload $< $@ $(CXX) $(WORKLOAD_FLAGS)
+
+-include $(wildcard $(TESTS)/*/*.d)
