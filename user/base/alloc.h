@@ -33,7 +33,7 @@ void *array_grow(void *items, size_t *capacity, size_t item_size);
 })
 
 #define array_for_each(item, array)						\
-	for (typeof((array)->items) item = (array)->items;			\
+	for (typeof(*(array)->items) *item = (array)->items;			\
 	     item && item < (array)->items + (array)->count; item++)
 
 #endif
