@@ -1,0 +1,348 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later WITH Linux-syscall-note */
+/*
+ * /dev/ptdev: the requests. ptdev_record.h has the records that come back.
+ *
+ * A probe is a perf kernel counter with an action. A recorder owns a target,
+ * probes, filters and rings. An open file is bound to at most one recorder:
+ *
+ *	CREATE, ADD_PROBES, [SET_FILTERS], ENABLE, ..., STOP or close()
+ *	ATTACH, then any request but CREATE
+ *
+ * perf_event_open() cannot do this job: its events and rings die with the last
+ * process that holds them, and nothing in the kernel can freeze them.
+ *
+ * Reading
+ * -------
+ * read() yields the data section of a perf.data file, in whole records; a
+ * PERF_RECORD_AUXTRACE is followed by its trace in the same read. It fails with
+ * EINVAL if the next record does not fit, which PTDEV_READ_MIN bytes rule out.
+ *
+ * A stream is read in rounds. Each has the description (in the first round, and
+ * after every change of probes, filters or state), the ledger's new records,
+ * the rings' contents and a PERF_RECORD_FINISHED_ROUND, so a mapping always
+ * comes before the trace that needs it. With nothing to deliver read() blocks
+ * or fails with EAGAIN; it returns 0 once the target has ended and all is read.
+ * To finish early: DISABLE, then read until EAGAIN.
+ *
+ * A flight recorder is read after SNAPSHOT: one such round, then 0.
+ *
+ * poll() reports POLLIN when a ring of a stream is filling up or the ledger has
+ * news, POLLPRI while the recorder is frozen, and POLLHUP once all target tasks
+ * have ended or the recorder is stopped. A ring that fills slowly raises no
+ * POLLIN, so read on a timer too.
+ *
+ * The ledger
+ * ----------
+ * The module keeps the COMM, FORK, EXIT and MMAP2 records of the target, from
+ * CREATE on and also while disabled; for what ran before it makes them up, with
+ * time 0. Those of live processes never age out. It holds the executable files
+ * that they name, for GET_FILE. With PTDEV_RECORDER_KERNEL it adds TEXT_POKE,
+ * KSYMBOL and BPF_EVENT records, and copies of kernel code that comes or goes.
+ *
+ * Privilege
+ * ---------
+ * Every request but GET_VERSION and GET_ERROR, and read(), needs CAP_PERFMON or
+ * CAP_SYS_ADMIN in the first user namespace (EPERM). A recorder is open to its
+ * creator's user ID and to root alone (EACCES).
+ *
+ * Compatibility
+ * -------------
+ * Structs are the same for 32-bit and 64-bit callers, and grow only at the end.
+ * Unknown flags and nonzero reserved fields get EINVAL; nonzero bytes past the
+ * struct that the module knows, and counts past the limits, get E2BIG. Strings
+ * are passed by address and end with a NUL; address 0 is the empty string.
+ */
+#ifndef _UAPI_LINUX_PTDEV_H
+#define _UAPI_LINUX_PTDEV_H
+
+#include <linux/ioctl.h>
+#include <linux/types.h>
+
+#include "ptdev_record.h"
+
+#define PTDEV_API_MAJOR		1	/* never changes while old callers work */
+#define PTDEV_API_MINOR		0	/* rises with each addition */
+
+#define PTDEV_MAX_RECORDERS	32
+#define PTDEV_MAX_PROBES	64	/* in a recorder */
+#define PTDEV_MAX_FILTERS	64
+#define PTDEV_MAX_TARGETS	8192	/* CPUs, processes or threads in a request */
+#define PTDEV_MAX_RINGS		16384
+#define PTDEV_MAX_COUNTERS	262144	/* probes times threads times CPUs */
+#define PTDEV_MAX_AREA_SIZE	(1ULL << 30)
+#define PTDEV_MAX_TEXT		1024	/* a label, symbol or expression, with its NUL */
+#define PTDEV_MAX_NOTE		32768
+#define PTDEV_MAX_CONSOLE	(1U << 20)
+#define PTDEV_MAX_AFTER_NS	(60 * 1000000000ULL)
+#define PTDEV_READ_MIN		65536
+
+#define PTDEV_FEATURE_TSC	(1ULL << 0)	/* PTDEV_RECORDER_TRACE */
+#define PTDEV_FEATURE_KPROBES	(1ULL << 1)
+#define PTDEV_FEATURE_UPROBES	(1ULL << 2)
+#define PTDEV_FEATURE_TRACEPOINTS (1ULL << 3)	/* also signal and exit triggers */
+#define PTDEV_FEATURE_BPF	(1ULL << 4)
+#define PTDEV_FEATURE_CGROUPS	(1ULL << 5)
+
+struct ptdev_version {
+	__u32 api_major;
+	__u32 api_minor;
+	__u32 record_version;	/* PTDEV_RECORD_VERSION */
+	__u32 reserved;
+	__u64 features;
+	__u64 memory_limit;	/* bytes, for the rings of all recorders */
+	__u64 memory_used;
+	char release[32];	/* "0.1.0" */
+};
+
+/* Why the last failed request on this open file failed. */
+struct ptdev_error {
+	__s32 code;		/* a positive errno */
+	__s32 index;		/* the target, probe or filter in the request, or -1 */
+	char text[248];		/* the cause, in one line; may be empty */
+};
+
+enum ptdev_mode {
+	PTDEV_MODE_FLIGHT,	/* rings overwrite themselves; see SNAPSHOT */
+	PTDEV_MODE_STREAM,	/* read() empties the rings; what does not fit is lost */
+	PTDEV_MODE_COUNT,	/* no records: for PTDEV_ACTION_COUNT alone */
+};
+
+enum ptdev_target {
+	PTDEV_TARGET_CPUS,	/* the listed CPUs; with none, all, also future ones */
+	PTDEV_TARGET_PROCESSES,	/* every thread that the listed processes have */
+	PTDEV_TARGET_THREADS,
+	PTDEV_TARGET_CGROUP,	/* as CPUS, for tasks in or below @cgroup_fd (v2) */
+};
+
+/* Outlive the open file, from the first ENABLE until STOP. Needs a name. */
+#define PTDEV_RECORDER_PERSIST		(1U << 0)
+/* Follow the threads and processes that target tasks create. */
+#define PTDEV_RECORDER_INHERIT		(1U << 1)
+/* One ring a thread instead of one a CPU. Not with INHERIT. */
+#define PTDEV_RECORDER_PER_THREAD	(1U << 2)
+/* The one target process waits to exec: after ENABLE, recording begins there. */
+#define PTDEV_RECORDER_ON_EXEC		(1U << 3)
+/* Follow the kernel's code as it changes. Wanted when kernel code is recorded. */
+#define PTDEV_RECORDER_KERNEL		(1U << 4)
+/* Keep time by the TSC, as a trace does. PTDEV_SOURCE_TRACE needs it. */
+#define PTDEV_RECORDER_TRACE		(1U << 5)
+/* Hold no executable files: a held file keeps its filesystem busy. */
+#define PTDEV_RECORDER_NO_FILES		(1U << 6)
+
+/*
+ * @perf_fd, here and in ADD_PROBES, is a disabled PERF_COUNT_SW_DUMMY event from
+ * perf_event_open(), which may be closed afterwards. It lends the module perf's
+ * file operations, and shows that the caller passed perf's own checks. So it
+ * must ask for as much as the request does (EACCES): for a CPU if the target is
+ * CPUS or CGROUP; for the kernel (no exclude_kernel) with PTDEV_RECORDER_KERNEL
+ * or a probe without PTDEV_PROBE_NO_KERNEL; and for a sample_freq no lower than
+ * that of any probe with PTDEV_PROBE_FREQUENCY.
+ *
+ * Fails with EEXIST (the name), ESRCH (a task), ENODEV (a CPU), ENOSPC (too
+ * many recorders) or ENOMEM (the memory limit).
+ */
+struct ptdev_create {
+	char name[PTDEV_NAME_SIZE];	/* of A-Za-z0-9_.- or empty; NUL-padded */
+	__u32 mode;
+	__u32 flags;
+	__u32 target;
+	__u32 target_count;
+	__u64 targets;		/* address of __u32 CPU numbers or task IDs */
+	__s32 cgroup_fd;	/* 0 for other targets */
+	__s32 perf_fd;
+	__u64 trace_size;	/* bytes a ring, a power of two from 16K; 0 is 4M */
+	__u64 sample_size;	/* likewise; 0 is 1M */
+	__u64 after_ns;		/* how long recording goes on after a freeze trigger */
+	__u32 console_size;	/* bytes of each ring to print at an oops or panic */
+	__u32 note_size;
+	__u64 note;		/* address of the caller's own data, kept for QUERY */
+};
+
+struct ptdev_attach {
+	char name[PTDEV_NAME_SIZE];	/* ENOENT if there is none such */
+};
+
+enum ptdev_source {
+	/* Any perf event that counts or samples: @type, @config and the rest. */
+	PTDEV_SOURCE_EVENT,
+	/* Intel PT: @type and @config. One in a recorder, with ACTION_RECORD. */
+	PTDEV_SOURCE_TRACE,
+	/* @type is the kprobe PMU's. At @symbol + @offset, or at address @offset. */
+	PTDEV_SOURCE_KPROBE,
+	/* @type is the uprobe PMU's. At @offset in the file @fd. */
+	PTDEV_SOURCE_UPROBE,
+	/* The rest are triggers only. Signal @config is sent to a target task. */
+	PTDEV_SOURCE_SIGNAL,
+	/* A listed process or thread ends; for other targets, any process. */
+	PTDEV_SOURCE_EXIT,
+	PTDEV_SOURCE_OOPS,
+	PTDEV_SOURCE_PANIC,
+};
+
+enum ptdev_action {
+	PTDEV_ACTION_RECORD,
+	PTDEV_ACTION_COUNT,	/* @period is 0 */
+	PTDEV_ACTION_FREEZE,	/* this and the next two make the probe a trigger */
+	PTDEV_ACTION_PAUSE,	/* of the whole recorder, on all CPUs */
+	PTDEV_ACTION_RESUME,
+};
+
+#define PTDEV_PROBE_NO_USER	(1U << 0)
+#define PTDEV_PROBE_NO_KERNEL	(1U << 1)
+#define PTDEV_PROBE_FREQUENCY	(1U << 2)	/* @period is in hertz */
+#define PTDEV_PROBE_CALLCHAIN	(1U << 3)	/* samples carry the call chain, */
+#define PTDEV_PROBE_RAW		(1U << 4)	/* the tracepoint's fields, */
+#define PTDEV_PROBE_ADDRESS	(1U << 5)	/* or the data address */
+#define PTDEV_PROBE_RETURN	(1U << 6)	/* a kprobe or uprobe on the return */
+/*
+ * Restart the trace after each context switch, exec and executable mapping, so
+ * that a TSC packet follows each. For user-only traces without MTC and CYC,
+ * whose threads and code could not be told apart otherwise.
+ */
+#define PTDEV_PROBE_STAMP	(1U << 7)
+
+/* Fields that the source does not use are 0. */
+struct ptdev_probe {
+	__u32 source;
+	__u32 action;
+	__u32 flags;
+	__u32 type;		/* as in struct perf_event_attr */
+	__u64 config;
+	__u64 config1;		/* a breakpoint's address */
+	__u64 config2;		/* a breakpoint's length */
+	__u64 period;		/* act on every Nth event; 0 for a trace and from SIGNAL on */
+	/*
+	 * Nonzero makes a kprobe or uprobe trigger time the function's calls, and
+	 * fire at the return of one that took longer.
+	 */
+	__u64 threshold_ns;
+	__u64 offset;
+	__u64 symbol;
+	__s32 fd;
+	__u32 bp_type;		/* HW_BREAKPOINT_* */
+	__u32 precise_ip;	/* 0 to 3 */
+	__u32 max_rate;		/* samples a second on a CPU, past which they are lost; or 0 */
+	__u64 label;		/* the caller's name for it, kept for QUERY */
+};
+
+/*
+ * Adds all the probes or none, to a disabled recorder. They are numbered from 0
+ * in the order of adding. EBUSY means that another user holds the PMU.
+ */
+struct ptdev_add_probes {
+	__u64 probes;		/* address of an array of struct ptdev_probe */
+	__u32 probe_size;	/* sizeof(struct ptdev_probe) */
+	__u32 count;
+	__s32 perf_fd;
+	__u32 flags;		/* none yet */
+};
+
+enum ptdev_filter_kind {
+	/* Trace only in, or stop tracing in, @size bytes at @start. */
+	PTDEV_FILTER_RANGE,
+	PTDEV_FILTER_STOP,
+	/*
+	 * Process or thread ID @start; task name @text. One match of each kind
+	 * that is present admits a task. A trace is not filtered by them: that
+	 * is left to its decoder.
+	 */
+	PTDEV_FILTER_PID,
+	PTDEV_FILTER_COMM,
+	/* Expression @text on a tracepoint's fields. At most one for a probe. */
+	PTDEV_FILTER_EXPRESSION,
+	/* The BPF_PROG_TYPE_PERF_EVENT program @fd; returning 0 drops the event. */
+	PTDEV_FILTER_BPF,
+};
+
+/* @start is an offset in the file @fd, wherever a target task maps it. */
+#define PTDEV_FILTER_IN_FILE	(1U << 0)
+
+struct ptdev_filter {
+	__u32 kind;
+	__u32 flags;
+	/*
+	 * Bit N applies it to probe N. 0 applies it to all that it suits: PID and
+	 * COMM to all but OOPS and PANIC, the others to probes that are no trigger.
+	 */
+	__u64 probes;
+	__u64 start;
+	__u64 size;
+	__u64 text;
+	__s32 fd;
+	__u32 reserved;
+	__u64 label;
+};
+
+/* Replaces all filters, at any time. After a failure the old ones are in force. */
+struct ptdev_set_filters {
+	__u64 filters;		/* address of an array of struct ptdev_filter */
+	__u32 filter_size;
+	__u32 count;
+	__u32 flags;		/* none yet */
+	__u32 reserved;
+};
+
+/* Begin paused, until a resume trigger fires. */
+#define PTDEV_ENABLE_PAUSED	(1U << 0)
+/* Empty a disabled or frozen flight recorder's rings first. */
+#define PTDEV_ENABLE_CLEAR	(1U << 1)
+
+/*
+ * For ENABLE, which also re-arms a frozen recorder: no event is missed once it
+ * has returned. DISABLE (which leaves a frozen recorder frozen), FREEZE,
+ * SNAPSHOT and STOP take it with no flags.
+ */
+struct ptdev_control {
+	__u32 flags;
+	__u32 reserved;
+};
+
+/*
+ * QUERY fills the buffer with the recorder's description, LIST with one
+ * PTDEV_RECORD_RECORDER for each recorder of any user. Both set @size to the
+ * bytes needed, and fail with ENOSPC if the buffer is smaller.
+ */
+struct ptdev_query {
+	__u64 buffer;
+	__u32 size;
+	__u32 flags;		/* none yet */
+};
+
+/*
+ * Opens the file that an MMAP2 record names, close-on-exec, and returns the
+ * descriptor, whose position may be shared: use pread() or mmap(). Needs
+ * CAP_DAC_READ_SEARCH. After ENOENT or EPERM, try the record's path. Ask before
+ * the next read() of a stream: the ledger then lets go of ended processes.
+ */
+struct ptdev_get_file {
+	__u32 major;
+	__u32 minor;
+	__u64 inode;
+	__u64 generation;
+	__u64 valid_from;	/* out: mappings before this time saw other contents */
+	__u32 flags;		/* none yet */
+	__u32 reserved;
+};
+
+#define PTDEV_IOC_MAGIC		0xbe
+
+#define PTDEV_IOC_GET_VERSION	_IOR(PTDEV_IOC_MAGIC, 0x00, struct ptdev_version)
+#define PTDEV_IOC_GET_ERROR	_IOR(PTDEV_IOC_MAGIC, 0x01, struct ptdev_error)
+#define PTDEV_IOC_LIST		_IOWR(PTDEV_IOC_MAGIC, 0x02, struct ptdev_query)
+#define PTDEV_IOC_CREATE	_IOW(PTDEV_IOC_MAGIC, 0x03, struct ptdev_create)
+#define PTDEV_IOC_ATTACH	_IOW(PTDEV_IOC_MAGIC, 0x04, struct ptdev_attach)
+/* These fail with ENXIO on a file that is not bound, or whose recorder is stopped. */
+#define PTDEV_IOC_ADD_PROBES	_IOW(PTDEV_IOC_MAGIC, 0x05, struct ptdev_add_probes)
+#define PTDEV_IOC_SET_FILTERS	_IOW(PTDEV_IOC_MAGIC, 0x06, struct ptdev_set_filters)
+#define PTDEV_IOC_ENABLE	_IOW(PTDEV_IOC_MAGIC, 0x07, struct ptdev_control)
+#define PTDEV_IOC_DISABLE	_IOW(PTDEV_IOC_MAGIC, 0x08, struct ptdev_control)
+/* Fires like a freeze trigger. EALREADY unless the recorder is running or paused. */
+#define PTDEV_IOC_FREEZE	_IOW(PTDEV_IOC_MAGIC, 0x09, struct ptdev_control)
+#define PTDEV_IOC_QUERY		_IOWR(PTDEV_IOC_MAGIC, 0x0a, struct ptdev_query)
+/* Copies the rings for read() on this file. A running trace has a gap meanwhile. */
+#define PTDEV_IOC_SNAPSHOT	_IOW(PTDEV_IOC_MAGIC, 0x0b, struct ptdev_control)
+#define PTDEV_IOC_GET_FILE	_IOWR(PTDEV_IOC_MAGIC, 0x0c, struct ptdev_get_file)
+/* Releases the probes, the rings and the name. */
+#define PTDEV_IOC_STOP		_IOW(PTDEV_IOC_MAGIC, 0x0d, struct ptdev_control)
+
+#endif
