@@ -1,0 +1,62 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * A recorder's description: the records that PTDEV_IOC_QUERY returns and a crash
+ * dump holds. With the note that the tool left in it, it is all that is needed to
+ * begin a capture.
+ */
+#ifndef PTDEV_CAPTURE_DESCRIPTION_H
+#define PTDEV_CAPTURE_DESCRIPTION_H
+
+#include <linux/ptdev.h>
+
+#include "base/writer.h"
+#include "capture/reader.h"
+#include "capture/writer.h"
+
+/* The pointers lead into @bytes. Each record is as long as its struct, and its spans are sound. */
+struct description {
+	void *bytes;
+	const struct ptdev_record_recorder *recorder;
+	const struct ptdev_record_trigger *trigger;	/* what froze it, or NULL */
+	ARRAY_OF(const struct ptdev_record_probe *) probes;	/* the user's, in order */
+	ARRAY_OF(const struct ptdev_record_probe *) ledger_probes;
+	ARRAY_OF(const struct ptdev_record_filter *) filters;
+	ARRAY_OF(const struct ptdev_record_ring *) rings;
+
+	/* From the note, which a recorder that another program made may lack. */
+	ARRAY_OF(struct capture_setting) settings;
+	struct capture_machine machine;
+	bool has_machine;
+};
+
+/* Copies and parses @records, up to the first that is no part of one description. */
+int description_parse(struct description *description, const void *records, size_t size,
+		      struct error *err);
+/* Leaves it zeroed, and accepts a zeroed one. */
+void description_free(struct description *description);
+
+/* The text in @span of @record; empty if there is none. */
+const char *description_text(const struct ptdev_record *record, struct ptdev_span span);
+/* The first value of @key, or NULL. */
+const char *description_setting(const struct description *description, const char *key);
+/* The PT probe, or NULL. */
+const struct ptdev_record_probe *description_trace(const struct description *description);
+
+static inline bool probe_is_trigger(const struct ptdev_record_probe *probe)
+{
+	return probe->action >= PTDEV_ACTION_FREEZE;
+}
+
+/* A note is a series of "key=value" strings, each with its NUL. These append to one. */
+void note_add_setting(struct writer *note, const char *key, const char *value);
+void note_add_machine(struct writer *note, const struct capture_machine *machine);
+
+/*
+ * Declares the events, begins the capture and writes the settings. Add tracepoint
+ * formats before this. @machine serves if the note describes none.
+ */
+int description_begin_capture(const struct description *description,
+			      const struct capture_machine *machine,
+			      struct capture_writer *writer, struct error *err);
+
+#endif
