@@ -14,7 +14,7 @@
 
 struct capture;
 struct flow;
-struct machine;
+struct images;
 
 /* Each level adds events to those of the levels before it, and costs more. */
 enum flow_detail {
@@ -91,7 +91,7 @@ enum flow_flag {
 	/* The branch leads out of what is traced; @to is 0 unless the trace tells it. */
 	FLOW_UNTRACED		= BIT(3),
 	FLOW_RESYNC		= BIT(4),
-	/* An interrupt by an int3 that a uprobe or kprobe, or code patching, put over the code. */
+	/* An interrupt that enters the kernel's int3 handler, as probes do. */
 	FLOW_BREAKPOINT		= BIT(5),
 	FLOW_32BIT		= BIT(6),	/* a range of 32-bit code */
 	FLOW_16BIT		= BIT(7),
@@ -123,7 +123,7 @@ struct flow_event {
 		const struct flow_code *code;
 	};
 	/*
-	 * How many ran since the event before, the branch itself included. At
+	 * How many ran since the event before in this batch, the branch included. At
 	 * FLOW_DETAIL_INSNS only ranges count: a branch follows the range that it ends.
 	 */
 	u32 instructions;
@@ -166,8 +166,8 @@ struct flow_ring {
 	u64 errors, overflows, gaps;
 };
 
-/* A capture without PT gives a flow with no rings. @capture and @machine must outlive it. */
-struct flow *flow_open(struct capture *capture, struct machine *machine,
+/* A capture without PT gives a flow with no rings. @capture and @images must outlive it. */
+struct flow *flow_open(struct capture *capture, struct images *images,
 		       const struct flow_options *options, struct error *err);
 void flow_close(struct flow *flow);
 
