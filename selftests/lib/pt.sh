@@ -56,7 +56,7 @@ truth_merge()
 		cat "$1"
 		return
 	fi
-	awk '$2 == "time" { time = $3 } { print time, $0 }' "$@" | LC_ALL=C sort -s -n -k 1,1 |
+	awk '$1 == "#" { time = $4 } { print time, $0 }' "$@" | LC_ALL=C sort -s -n -k 1,1 |
 		cut -d ' ' -f 2-
 }
 

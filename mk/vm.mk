@@ -1,0 +1,67 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# The guest, and the software PT unit. See docs/vm.md.
+
+GUEST_KERNEL := $(or $(KERNEL),6.1)
+GUEST := $(BUILD)/kernel-$(GUEST_KERNEL)
+UNIT := $(BUILD)/selftests/vm
+SOFTPT := selftests/vm/softpt
+
+KMOD_SOURCES := Kbuild VERSION $(shell find kmod include -type f ! -name '*.o' ! -name '*.mod*' \
+					 ! -name '.*')
+TEST_MODULES := $(wildcard selftests/modules/*.c)
+
+.PHONY: vm guest guest-modules softpt demo
+softpt: $(UNIT)/softpt $(UNIT)/softpt-system.so $(UNIT)/softpt-user.so
+guest-modules: $(GUEST)/ptdev.ko $(GUEST)/softpt.ko $(if $(TEST_MODULES),$(GUEST)/tests.built)
+guest: softpt guest-modules
+
+# The command goes by the environment, unexpanded, so that it needs no more quoting.
+unexport RUN
+vm: export PTDEV_RUN := $(value RUN)
+vm: deps
+	@$(MAKE) -s user guest workloads >&2
+	@BUILD='$(BUILD)' selftests/vm/run --kernel $(GUEST_KERNEL) $(addprefix --pt ,$(PT)) \
+		$(VMFLAGS) "$$PTDEV_RUN"
+
+demo: deps
+	@$(MAKE) -s user guest workloads >&2
+	@BUILD='$(BUILD)' selftests/vm/demo $(GUEST_KERNEL)
+
+$(GUEST)/kernel/release:
+	@mkdir -p $(GUEST)
+	@kernel=$$(scripts/fetch-kernel $(GUEST_KERNEL)) && ln -sfn "$$kernel" $(GUEST)/kernel
+
+$(GUEST)/ptdev.ko: $(KMOD_SOURCES) $(GUEST)/kernel/release
+	@echo '  KBUILD  $@'
+	@scripts/build-modules $(GUEST) ptdev
+
+$(GUEST)/softpt.ko: $(wildcard $(SOFTPT)/guest/*) $(SOFTPT)/hypercall.h $(GUEST)/kernel/release
+	@echo '  KBUILD  $@'
+	@scripts/build-modules $(GUEST) softpt
+
+$(GUEST)/tests.built: $(TEST_MODULES) $(wildcard include/*/*.h) $(GUEST)/kernel/release \
+		      | $(GUEST)/ptdev.ko
+	@echo '  KBUILD  $(TEST_MODULES)'
+	@scripts/build-modules $(GUEST) tests
+	@touch $@
+
+# QEMU loads these, so they never take the sanitizers that CFLAGS may hold.
+SOFTPT_CFLAGS = -std=gnu11 -O2 -g $(WARNINGS) -D_GNU_SOURCE -Iuser
+PLUGIN_SOURCES := $(wildcard $(SOFTPT)/plugin/*.c)
+PLUGIN_COMMON := $(filter-out $(addprefix %/,system.c topa.c user.c images.c),$(PLUGIN_SOURCES))
+
+$(UNIT)/softpt-system.so: $(SOFTPT)/plugin/topa.c
+$(UNIT)/softpt-user.so: $(SOFTPT)/plugin/images.c
+$(UNIT)/softpt-%.so: $(SOFTPT)/plugin/%.c $(PLUGIN_COMMON) $(wildcard $(SOFTPT)/plugin/*.h) \
+		     $(SOFTPT)/hypercall.h
+	@mkdir -p $(@D)
+	@echo '  CC      $@'
+	@$(CC) $(SOFTPT_CFLAGS) -flto -fPIC -fvisibility=hidden -shared -pthread -o $@ \
+		$(filter %.c,$^) -lZydis -lelf
+
+# Static, as it starts faster under emulation.
+$(UNIT)/softpt: $(SOFTPT)/control.c $(SOFTPT)/hypercall.h
+	@mkdir -p $(@D)
+	@echo '  CC      $@'
+	@$(CC) $(SOFTPT_CFLAGS) -static -o $@ $<
