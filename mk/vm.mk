@@ -8,7 +8,7 @@ UNIT := $(BUILD)/selftests/vm
 SOFTPT := selftests/vm/softpt
 
 KMOD_SOURCES := Kbuild VERSION $(shell find kmod include -type f ! -name '*.o' ! -name '*.mod*' \
-					 ! -name '.*')
+					 ! -name '.*' 2>/dev/null)
 TEST_MODULES := $(wildcard selftests/modules/*.c)
 
 .PHONY: vm guest guest-modules softpt demo

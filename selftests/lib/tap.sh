@@ -163,7 +163,8 @@ tap_main()
 	SUITE_DIR=$TAP_OUT/${suite%_test.sh}
 	tap_cases=("$@")
 	(($#)) || tap_find_cases
-	[[ $TAP_HALF == both ]] && rm -rf "$SUITE_DIR"
+	((${#tap_cases[@]})) || fail "the suite has no case"
+	[[ $TAP_HALF == both ]] && rm -rf "${tap_cases[@]/#/$SUITE_DIR/}"
 	mkdir -p "${tap_cases[@]/#/$SUITE_DIR/}" || exit
 
 	[[ $TAP_HALF == record ]] || printf 'TAP version 13\n1..%d\n' "${#tap_cases[@]}"
@@ -171,6 +172,8 @@ tap_main()
 		CASE_DIR=$SUITE_DIR/$name
 		if [[ $TAP_HALF == record ]]; then
 			tap_record "$name"
+		elif ! tap_defined "test_$name" && ! tap_defined "record_$name"; then
+			fail "the suite has no case '$name'"
 		else
 			tap_case "$name"
 			tap_report $((++number)) "$name" $? || failed=1

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# shellcheck shell=bash disable=SC2154 # the settings are those of ./run
+# shellcheck shell=bash disable=SC2154,SC2034 # the settings are those of ./run
 #
 # Booting takes seconds under emulation, so each configuration boots only once.
 # Later guests map its memory copy-on-write, and go on from just before its mounts.
@@ -30,12 +30,13 @@ make_initramfs()
 # boot KERNEL_ARGUMENTS QEMU_ARGUMENT...
 boot()
 {
-	# The guest's TSC is the host's. Measuring it in the guest fails on a busy host.
-	local arguments="$kernel_arguments tsc_early_khz=$("$unit/softpt" tsc-khz) $1"
+	local khz
 
+	# The guest's TSC is the host's. Measuring it in the guest fails on a busy host.
+	khz=$("$unit/softpt" tsc-khz)
 	make_initramfs
 	qemu_start -kernel "$kernel/vmlinuz" -initrd "$job/initramfs.cpio" \
-		-append "$arguments $append" "${@:2}"
+		-append "$kernel_arguments tsc_early_khz=$khz $1 $append" "${@:2}"
 }
 
 boot_cold()

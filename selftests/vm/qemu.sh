@@ -8,7 +8,7 @@ cpu_model=Nehalem,model=94,stepping=3,level=0x16,+rdtscp,+smep,+smap,+fsgsbase,+
 
 # Page table isolation would flush the emulated TLB twice for each system call. The
 # watchdogs, and the checks of one clock against another, misfire on a busy host.
-kernel_arguments='console=ttyS0 quiet panic=-1 reboot=acpi pti=off tsc=reliable no_timer_check'
+kernel_arguments='console=ttyS0 quiet panic=-1 reboot=pci pti=off tsc=reliable no_timer_check'
 kernel_arguments+=' nowatchdog rcupdate.rcu_cpu_stall_timeout=120 cryptomgr.notests'
 kernel_arguments+=' init_on_alloc=0 log_buf_len=1M printk.devkmsg=on'
 

@@ -117,8 +117,8 @@ static int unit_pmu_register(struct pmu *pmu, const char *name, int type)
 #define perf_pmu_register	unit_pmu_register
 
 /* Not exported. The guest has no LBR or BTS to exclude, and no counter to sample AUX data. */
-#define x86_add_exclusive(what)			({ 0; })
-#define x86_del_exclusive(what)			do { } while (0)
+#define x86_add_exclusive(...)			({ 0; })
+#define x86_del_exclusive(...)			do { } while (0)
 #define perf_event_itrace_started(event)	((event)->attach_state |= PERF_ATTACH_ITRACE)
 #define perf_output_copy_aux(...)		(-EOPNOTSUPP)
 
@@ -127,9 +127,9 @@ static int unit_pmu_register(struct pmu *pmu, const char *name, int type)
 #undef EXPORT_SYMBOL_FOR_KVM
 #undef arch_initcall
 #undef pr_fmt
-#define EXPORT_SYMBOL_GPL(name)
-#define EXPORT_SYMBOL_FOR_KVM(name)
-#define arch_initcall(name)
+#define EXPORT_SYMBOL_GPL(...)
+#define EXPORT_SYMBOL_FOR_KVM(...)
+#define arch_initcall(...)
 
 #include "intel/pt.c"
 

@@ -9,15 +9,15 @@ static void on_last_insn(unsigned int cpu, void *data)
 	units[cpu].reached_last = true;
 }
 
-struct block *follow_instrument(struct qemu_plugin_tb *tb, void (*on_block)(unsigned int, void *))
+void follow_instrument(struct qemu_plugin_tb *tb, struct block *block,
+		       void (*on_block)(unsigned int cpu, void *block))
 {
-	struct block *block = block_create(tb);
+	struct qemu_plugin_insn *last = qemu_plugin_tb_get_insn(tb, block->count - 1);
 
 	qemu_plugin_register_vcpu_tb_exec_cb(tb, on_block, QEMU_PLUGIN_CB_NO_REGS, block);
 	if (block->count > 1)
-		qemu_plugin_register_vcpu_insn_exec_cb(qemu_plugin_tb_get_insn(tb, block->count - 1),
-						       on_last_insn, QEMU_PLUGIN_CB_NO_REGS, NULL);
-	return block;
+		qemu_plugin_register_vcpu_insn_exec_cb(last, on_last_insn, QEMU_PLUGIN_CB_NO_REGS,
+						       NULL);
 }
 
 /* A trace that went on from here would be wrong, and would blame the decoder. */

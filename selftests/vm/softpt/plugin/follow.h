@@ -8,8 +8,9 @@
 
 #include "unit.h"
 
-/* Has QEMU call @on_block before each run of @tb, with the block as its data. */
-struct block *follow_instrument(struct qemu_plugin_tb *tb, void (*on_block)(unsigned int, void *));
+/* Has QEMU call @on_block before each run of @tb. */
+void follow_instrument(struct qemu_plugin_tb *tb, struct block *block,
+		       void (*on_block)(unsigned int cpu, void *block));
 
 static inline void follow_enter(struct unit *unit, const struct block *block, u64 address)
 {

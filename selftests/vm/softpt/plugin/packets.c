@@ -56,7 +56,7 @@ static bool traces_branches(const struct unit *unit)
 
 static u64 cycles_at(u64 tsc)
 {
-	return (unsigned __int128)tsc * model.core_ratio / model.tsc_ratio;
+	return tsc * model.core_ratio / model.tsc_ratio;
 }
 
 static u64 crystal_at(u64 tsc)

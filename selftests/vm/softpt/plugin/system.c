@@ -247,10 +247,10 @@ static int start_logs(u64 path_address, bool times)
 
 	for (size_t i = 0; i < sizeof(prefix) - 1 && (!i || prefix[i - 1]); i++)
 		if (!guest_read(path_address + i, &prefix[i], 1))
-			return EFAULT;
+			return -EFAULT;
 	if (strncmp(prefix, share, share_length) || prefix[share_length] != '/' ||
 	    strstr(prefix, "/../"))
-		return EXDEV;
+		return -EXDEV;
 
 	for (unsigned int i = 0; i < cpu_count && !error; i++) {
 		snprintf(path, sizeof(path), "%s.cpu%u", prefix, i);
@@ -280,7 +280,7 @@ static u64 hypercall(struct unit *unit, const struct block *block)
 		cpu_of(unit)->topa.pmi_pending = false;
 		return pending;
 	case SOFTPT_LOG:
-		return first ? start_logs(first, second) : end_logs();
+		return -(first ? start_logs(first, second) : end_logs());
 	case SOFTPT_OVERFLOW:
 		for (unsigned int i = 0; i < cpu_count; i++)
 			unit_plan_overflow(&units[i], first, second, 0);
@@ -290,23 +290,34 @@ static u64 hypercall(struct unit *unit, const struct block *block)
 	}
 }
 
-static void on_block(unsigned int cpu, void *data)
+static __attribute__((__noinline__)) void trace_block(struct unit *unit, const struct block *block)
+{
+	u64 address = locate(unit, block);
+
+	follow_leave(unit, (struct target){ address, block->is_32bit });
+	follow_enter(unit, block, address);
+}
+
+/* While the unit is off this is the whole cost of a block, so it does not even read it. */
+static void on_block(unsigned int cpu, void *block)
+{
+	if (units[cpu].trigger_en)
+		trace_block(&units[cpu], block);
+}
+
+static void on_special_block(unsigned int cpu, void *data)
 {
 	const struct block *block = data;
 	struct unit *unit = &units[cpu];
 
-	if (unlikely(block->vector >= 0) && enter_gate(unit, block)) {
+	if (block->vector >= 0 && enter_gate(unit, block))
 		follow_enter(unit, block, block->address);
-	} else if (unit->trigger_en) {
-		u64 address = locate(unit, block);
+	else
+		on_block(cpu, data);
 
-		follow_leave(unit, (struct target){ address, block->is_32bit });
-		follow_enter(unit, block, address);
-	}
-
-	if (unlikely(block->special == SPECIAL_HYPERCALL))
+	if (block->special == SPECIAL_HYPERCALL)
 		guest_set(GUEST_RAX, hypercall(unit, block));
-	else if (unlikely(block->special == SPECIAL_PTWRITE))
+	else if (block->special == SPECIAL_PTWRITE)
 		follow_ptwrite(unit, block, guest_get(GUEST_RIP));
 }
 
@@ -316,8 +327,10 @@ static void on_translation(u64 id, struct qemu_plugin_tb *tb)
 
 	if (!following && !block_is_special(tb))
 		return;
-	block = follow_instrument(tb, on_block);
+	block = block_create(tb);
 	block->vector = vector_at(block->address);
+	follow_instrument(tb, block,
+			  block->special || block->vector >= 0 ? on_special_block : on_block);
 }
 
 static void on_new_cpu(u64 id, unsigned int cpu)

@@ -21,9 +21,9 @@ static int replace_file(struct truth *truth, FILE *file, bool times)
 
 	pthread_mutex_lock(&truth->lock);
 	if (truth->file) {
-		error = ferror(truth->file) ? EIO : 0;
+		error = ferror(truth->file) ? -EIO : 0;
 		if (fclose(truth->file))
-			error = errno;
+			error = -errno;
 	}
 	truth->times = times;
 	__atomic_store_n(&truth->file, file, __ATOMIC_RELAXED);
@@ -35,7 +35,7 @@ int truth_open(struct truth *truth, const char *path, bool times)
 {
 	FILE *file = fopen(path, "we");
 
-	return file ? replace_file(truth, file, times) : errno;
+	return file ? replace_file(truth, file, times) : -errno;
 }
 
 int truth_close(struct truth *truth)

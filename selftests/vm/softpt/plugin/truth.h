@@ -17,7 +17,7 @@ struct truth {
 	bool times;
 };
 
-/* Both end the previous log, and return 0 or an errno. */
+/* Both end the previous log, and return 0 or a negative errno. */
 int truth_open(struct truth *truth, const char *path, bool times);
 int truth_close(struct truth *truth);
 void truth_flush(struct truth *truth);

@@ -89,11 +89,11 @@ struct unit {
 	u64 block_address;
 	unsigned int first_insn;	/* those before it ran before the trace began */
 	bool reached_last;
+	bool trigger_en, context_en, filter_en;
 
 	u64 ctl;
 	u64 status;			/* Error and Stopped only */
 	u64 ranges[ADDRESS_RANGES][2];
-	bool trigger_en, context_en, filter_en;
 	bool dropping;			/* in an overflow */
 	bool is_32bit;
 	u64 cr3;

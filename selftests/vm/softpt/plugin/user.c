@@ -93,7 +93,7 @@ static void start_thread(u64 id, unsigned int cpu)
 		err(1, "softpt: %s", path);
 
 	file_name(path, number, "truth");
-	errno = want_truth ? truth_open(&unit->truth, path, want_times) : 0;
+	errno = want_truth ? -truth_open(&unit->truth, path, want_times) : 0;
 	if (errno)
 		err(1, "softpt: %s", path);
 	unit_enable(unit, kernel.ip);
@@ -267,8 +267,9 @@ static void on_block(unsigned int cpu, void *data)
 
 static void on_translation(u64 id, struct qemu_plugin_tb *tb)
 {
-	const struct block *block = follow_instrument(tb, on_block);
+	struct block *block = block_create(tb);
 
+	follow_instrument(tb, block, on_block);
 	if (!forked) {
 		images_note(block->address);
 		images_note(block->address + block->offsets[block->count] - 1);
