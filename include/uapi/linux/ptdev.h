@@ -200,6 +200,8 @@ enum ptdev_action {
  * whose threads and code could not be told apart otherwise.
  */
 #define PTDEV_PROBE_STAMP	(1U << 7)
+/* Only in tasks that run the executable @program_fd. Not for a trace. */
+#define PTDEV_PROBE_IN_PROGRAM	(1U << 8)
 
 /* Fields that the source does not use are 0. */
 struct ptdev_probe {
@@ -223,6 +225,8 @@ struct ptdev_probe {
 	__u32 precise_ip;	/* 0 to 3 */
 	__u32 max_rate;		/* samples a second on a CPU, past which they are lost; or 0 */
 	__u64 label;		/* the caller's name for it, kept for QUERY */
+	__s32 program_fd;
+	__u32 reserved;
 };
 
 /*
@@ -273,7 +277,11 @@ struct ptdev_filter {
 	__u64 label;
 };
 
-/* Replaces all filters, at any time. After a failure the old ones are in force. */
+/*
+ * Replaces all filters, at any time. After a failure the old ones are in force.
+ * Probes that are added later are not filtered. A clock or a hardware event that
+ * only counts cannot be filtered (EOPNOTSUPP).
+ */
 struct ptdev_set_filters {
 	__u64 filters;		/* address of an array of struct ptdev_filter */
 	__u32 filter_size;
