@@ -91,10 +91,11 @@ enum flow_flag {
 	/* The branch leads out of what is traced; @to is 0 unless the trace tells it. */
 	FLOW_UNTRACED		= BIT(3),
 	FLOW_RESYNC		= BIT(4),
-	/* An interrupt that enters the kernel's int3 handler, as probes do. */
+	/* An interrupt by an int3, as probes make; a guess if the kernel is not traced. */
 	FLOW_BREAKPOINT		= BIT(5),
 	FLOW_32BIT		= BIT(6),	/* a range of 32-bit code */
 	FLOW_16BIT		= BIT(7),
+	FLOW_PREEMPTED		= BIT(8),	/* switched out while it could have run on */
 };
 
 enum flow_error {

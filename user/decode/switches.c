@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/hash.h"
+#include "decode/switches.h"
+
+struct builder {
+	struct switch_list *list;
+	bool started;
+	bool away;		/* the last record was of a thread that left */
+	struct builder *next;	/* of another ring on the same CPU or thread */
+};
+
+/* A thread that has exited switches away as -1. */
+static bool differs(const struct running *a, const struct running *b)
+{
+	return a->tid != b->tid && a->tid != -1 && b->tid != -1;
+}
+
+static const struct running *last_running(const struct switch_list *list)
+{
+	return switches_running(list, list->switches.count);
+}
+
+static u64 last_time(const struct switch_list *list)
+{
+	size_t count = list->switches.count;
+
+	return count ? list->switches.items[count - 1].in_time : 0;
+}
+
+static void add_switch(struct switch_list *list, u64 out_time, u64 in_time, struct running next)
+{
+	*array_push(&list->switches) = (struct thread_switch){ out_time, in_time, next, false };
+}
+
+/* @next is @thread itself if the record does not name another. */
+static void thread_leaves(struct builder *builder, u64 time, struct running thread,
+			  struct running next, bool preempted)
+{
+	struct switch_list *list = builder->list;
+
+	if (!builder->started && thread.tid != -1)
+		list->first = thread;
+	else if (differs(last_running(list), &thread))
+		add_switch(list, last_time(list), time, thread);	/* records were lost */
+	add_switch(list, time, time, next);
+	list->switches.items[list->switches.count - 1].preempted = preempted;
+	builder->away = true;
+}
+
+static void thread_arrives(struct builder *builder, u64 time, struct running previous,
+			   struct running thread)
+{
+	struct switch_list *list = builder->list;
+	struct thread_switch *last;
+
+	if (!builder->started && previous.tid != -1)
+		list->first = previous;
+	if (!builder->away) {
+		if (thread.tid != -1 && (last_running(list)->tid != thread.tid ||
+					 last_running(list)->cpu != thread.cpu))
+			add_switch(list, time, time, thread);
+		return;
+	}
+	last = &list->switches.items[list->switches.count - 1];
+	last->in_time = time;
+	if (thread.tid != -1)
+		last->next = thread;
+	builder->away = false;
+}
+
+static void add_record(struct builder *builder, const struct capture_record *record, bool per_cpu)
+{
+	struct running thread = { record->pid, record->tid, record->cpu }, other = thread;
+
+	if (record->type == PERF_RECORD_ITRACE_START) {
+		const struct perf_itrace_start *start = record->data;
+
+		thread = (struct running){ start->pid, start->tid, record->cpu };
+		other = thread;
+	} else if (record->type == PERF_RECORD_SWITCH_CPU_WIDE && per_cpu) {
+		const struct perf_switch_cpu_wide *wide = record->data;
+
+		other = (struct running){ wide->other_pid, wide->other_tid, record->cpu };
+	}
+
+	if (record->type != PERF_RECORD_ITRACE_START &&
+	    (record->misc & PERF_RECORD_MISC_SWITCH_OUT))
+		thread_leaves(builder, record->time, thread, other,
+			      record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
+	else
+		thread_arrives(builder, record->time, other, thread);
+	builder->started = true;
+}
+
+struct switch_list *switch_lists_new(const struct capture *capture, const struct images *images)
+{
+	size_t count = capture->traces.count;
+	struct switch_list *lists = xzalloc_array(count, sizeof(*lists));
+	struct builder *builder, *builders = xzalloc_array(count, sizeof(*builders));
+	struct u64_map by_cpu = { 0 }, by_tid = { 0 };
+	/* Where both kinds of record were made, each switch would count twice. */
+	u32 type = capture->records[PERF_RECORD_SWITCH_CPU_WIDE] ? PERF_RECORD_SWITCH_CPU_WIDE :
+								   PERF_RECORD_SWITCH;
+	struct capture_cursor *cursor;
+	struct capture_record record;
+
+	for (size_t i = 0; i < count; i++) {
+		const struct capture_trace *trace = &capture->traces.items[i];
+		struct u64_entry *entry;
+
+		lists[i].first = (struct running){ -1, trace->tid, trace->cpu };
+		if (trace->tid != -1)
+			lists[i].first.pid = images_thread_pid(images, trace->tid, TIME_END);
+		if (trace->cpu == -1 && trace->tid == -1)
+			continue;
+		entry = trace->cpu != -1 ? u64_map_insert(&by_cpu, trace->cpu) :
+					   u64_map_insert(&by_tid, trace->tid);
+		builders[i] = (struct builder){ .list = &lists[i], .next = entry->ptr };
+		entry->ptr = &builders[i];
+	}
+
+	cursor = capture_cursor_new(capture,
+				    CAPTURE_TYPE(type) | CAPTURE_TYPE(PERF_RECORD_ITRACE_START));
+	while (count && capture_cursor_next(cursor, &record)) {
+		for (builder = u64_map_get(&by_cpu, record.cpu); builder; builder = builder->next)
+			add_record(builder, &record, true);
+		for (builder = u64_map_get(&by_tid, record.tid); builder; builder = builder->next)
+			add_record(builder, &record, false);
+	}
+	capture_cursor_free(cursor);
+	u64_map_free(&by_cpu);
+	u64_map_free(&by_tid);
+	free(builders);
+	return lists;
+}
+
+void switch_lists_free(struct switch_list *lists, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		free(lists[i].switches.items);
+	free(lists);
+}
+
+size_t switches_before(const struct switch_list *list, u64 time)
+{
+	size_t low = 0, high = list->switches.count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (list->switches.items[middle].out_time <= time)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}

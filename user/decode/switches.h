@@ -1,0 +1,36 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which thread each ring traced when, from a capture's switch records. */
+#ifndef PTDEV_DECODE_SWITCHES_H
+#define PTDEV_DECODE_SWITCHES_H
+
+#include "image/images.h"
+
+struct running {
+	s32 pid, tid, cpu;
+};
+
+/* The kernel writes one record before a switch, and one after it. */
+struct thread_switch {
+	u64 out_time, in_time;
+	struct running next;
+	bool preempted;		/* the thread before @next was still runnable */
+};
+
+struct switch_list {
+	struct running first;
+	ARRAY_OF(struct thread_switch) switches;	/* by time */
+};
+
+/* Returns one list for each of capture->traces. */
+struct switch_list *switch_lists_new(const struct capture *capture, const struct images *images);
+void switch_lists_free(struct switch_list *lists, size_t count);
+
+/* How many switches had begun by @time. */
+size_t switches_before(const struct switch_list *list, u64 time);
+
+static inline const struct running *switches_running(const struct switch_list *list, size_t passed)
+{
+	return passed ? &list->switches.items[passed - 1].next : &list->first;
+}
+
+#endif
