@@ -1,4 +1,4 @@
-if (!may_read(s, end) || !is_tip(*s->pos))// SPDX-License-Identifier: GPL-2.0-or-later
+// SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * The hot loop: short TNT, TIP and timing packets over near branches between
  * blocks that are already decoded. At anything else it stops before it has
@@ -187,7 +187,7 @@ static hot_inline bool run_deferred_tip(struct sprint *s, unsigned int kind, con
 {
 	u64 to;
 
-	if (s->pos >= end || !is_tip(*s->pos))
+	if (!may_read(s, end) || !is_tip(*s->pos))
 		return false;
 	to = tip_address(s);
 	if (!run_indirect(s, kind, to))
