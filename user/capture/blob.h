@@ -9,7 +9,10 @@
 
 /* These numbers are part of the capture format. */
 enum capture_blob_type {
-	/* A mapped file. @name, @major, @minor and @inode are those of its MMAP2 records. */
+	/*
+	 * A mapped file. @name, @major, @minor, @inode and @generation are those of its
+	 * MMAP2 records. Mappings made before @time saw other contents.
+	 */
 	CAPTURE_BLOB_FILE	= 1,
 	/* The 64-bit vDSO, as an ELF file. */
 	CAPTURE_BLOB_VDSO	= 2,
@@ -35,7 +38,7 @@ struct capture_blob {
 	u64 size;
 	u64 address, time;
 	u32 major, minor;
-	u64 inode;
+	u64 inode, generation;
 	s32 pid;
 };
 

@@ -16,6 +16,16 @@ typedef u64 unaligned_u64 __attribute__((__aligned__(1)));
 #define PERF_FILE_MAGIC		0x32454c4946524550ULL	/* "PERFILE2" */
 #define PERF_BUILD_ID_MAX	20
 
+/* The fields of a sample that other records repeat at their end, with sample_id_all. */
+#define PERF_TRAILER_FIELDS	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID | \
+				 PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER)
+
+/* Newer than the oldest kernel headers that we build with. */
+#define PERF_READ_LOST		BIT_ULL(4)
+#define PERF_BRANCH_COUNTERS	BIT_ULL(19)
+
+#define PERF_EVENT_UPDATE_NAME	2
+
 /* Records that the perf tool defines. They have no sample_id trailer. */
 enum perf_tool_record {
 	PERF_RECORD_HEADER_ATTR		= 64,
@@ -154,6 +164,12 @@ struct perf_text_poke {
 	u64 address;
 	u16 old_length, new_length;
 	u8 bytes[];			/* the old ones, then the new ones */
+} __packed;
+
+/* @size bytes follow, which header.size does not count. */
+struct perf_tracing_data {
+	struct perf_header header;
+	u32 size;
 } __packed;
 
 /* @size bytes of trace follow, which header.size does not count. */

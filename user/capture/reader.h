@@ -47,16 +47,25 @@ struct capture_setting {
 	char *key, *value;
 };
 
+/* What perf noted of a file that it expects to find again. */
+struct capture_build_id {
+	char *path;
+	bool kernel;
+	u8 size, bytes[PERF_BUILD_ID_MAX];
+};
+
 #define CAPTURE_COUNTED_TYPES	128
 
 struct capture {
 	char *path;			/* for messages */
 	bool raw;			/* raw PT: one trace, no records */
 	bool ours;			/* written by ptdev */
+	bool folder;			/* @path is a folder, as from perf record --kcore */
 	struct capture_machine machine;
 	ARRAY_OF(struct capture_event *) events;
 	ARRAY_OF(struct capture_setting) settings;	/* in the order written; keys repeat */
 	ARRAY_OF(struct capture_blob *) blobs;		/* carried code, in the order written */
+	ARRAY_OF(struct capture_build_id) build_ids;
 
 	ARRAY_OF(struct capture_trace) traces;
 	const struct capture_event *pt_event;		/* NULL without PT, and for raw PT */
@@ -87,7 +96,7 @@ void capture_release(const struct capture *capture, const void *data, size_t siz
 
 /*
  * One record. The reader has checked that it is as long as its struct in
- * format.h, and that a name at its end is terminated.
+ * format.h or the UAPI, that its spans lie within it, and that its text is terminated.
  */
 struct capture_record {
 	u32 type;			/* PERF_RECORD_* */

@@ -1,0 +1,149 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Writes blobs: an OWN_BLOB record, then one zstd frame in OWN_BLOB_DATA records. */
+#include <errno.h>
+#include <limits.h>
+#include <unistd.h>
+
+#include "capture/sink.h"
+
+/* Recording waits for this, also on emulated CPUs. Level 1 takes twice as long. */
+#define ZSTD_LEVEL	(-1)
+#define STEP_SIZE	(1 << 20)
+#define PART_SIZE	(OWN_SIZE_MAX - sizeof(struct own_blob_data))
+#define KERNEL_NAME	"[kernel.kallsyms]"
+
+/* perf finds the kernel, and each module, by a mapping without a process. */
+static void put_kernel_map(struct capture_writer *writer, const struct capture_blob *blob)
+{
+	const struct perf_event_attr *first = &writer->events.items[0].attr;
+	bool is_kernel = !strcmp(blob->name, KERNEL_NAME);
+	struct perf_mmap record = {
+		.header.misc = PERF_RECORD_MISC_KERNEL,
+		.pid = -1,
+		.start = blob->address,
+		.length = blob->size,
+		.offset = is_kernel ? blob->address : 0,
+	};
+	size_t start;
+
+	if (blob->name[0] != '[' || (is_kernel && writer->has_kernel_map))
+		return;
+	writer->has_kernel_map |= is_kernel;
+	start = sink_begin(writer, PERF_RECORD_MMAP, &record, sizeof(record));
+	put_string(&writer->pending, is_kernel ? KERNEL_NAME "_text" : blob->name);
+	put_padding(&writer->pending, sizeof(u64));
+	if (first->sample_id_all)
+		put(&writer->pending, NULL,
+		    __builtin_popcountll(first->sample_type & PERF_TRAILER_FIELDS) * sizeof(u64));
+	sink_end(writer, start);
+}
+
+static int begin_blob(struct capture_writer *writer, const struct capture_blob *blob,
+		      struct error *err)
+{
+	const char *name = blob->name ?: "";
+	struct own_blob record = {
+		.own.time = blob->time,
+		.number = writer->blob_count + 1,
+		.type = blob->type,
+		.size = blob->size,
+		.address = blob->address,
+		.inode = blob->inode,
+		.generation = blob->generation,
+		.major = blob->major,
+		.minor = blob->minor,
+		.pid = blob->pid,
+	};
+	size_t start;
+
+	if (blob->size > CAPTURE_BLOB_MAX || strlen(name) > 2 * PATH_MAX)
+		return error_set(err, ENODATA, "%s is too large to carry: the limit is %llu MiB",
+				 name, CAPTURE_BLOB_MAX >> 20);
+	writer->zstd = writer->zstd ?: ZSTD_createCCtx();
+	if (!writer->zstd)
+		return error_errno(err, ENOMEM, "cannot start zstd");
+	ZSTD_CCtx_reset(writer->zstd, ZSTD_reset_session_only);
+	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
+	ZSTD_CCtx_setParameter(writer->zstd, ZSTD_c_checksumFlag, 1);
+	ZSTD_CCtx_setPledgedSrcSize(writer->zstd, blob->size);
+
+	writer->blob_count++;
+	start = sink_begin_own(writer, OWN_BLOB, &record, sizeof(record));
+	sink_span(writer, start, offsetof(struct own_blob, name), name, strlen(name) + 1);
+	sink_end(writer, start);
+	if (blob->type == CAPTURE_BLOB_KERNEL && writer->events.count && *name)
+		put_kernel_map(writer, blob);
+	return 0;
+}
+
+static int add_bytes(struct capture_writer *writer, const void *bytes, size_t size, bool last,
+		     struct error *err)
+{
+	struct own_blob_data record = { .number = writer->blob_count };
+	ZSTD_inBuffer in = { .src = bytes, .size = size };
+	ZSTD_outBuffer out = { .dst = xmalloc_bytes(PART_SIZE), .size = PART_SIZE };
+	size_t left, start;
+
+	do {
+		out.pos = 0;
+		left = ZSTD_compressStream2(writer->zstd, &out, &in,
+					    last ? ZSTD_e_end : ZSTD_e_continue);
+		if (ZSTD_isError(left) || !out.pos)
+			continue;
+		start = sink_begin_own(writer, OWN_BLOB_DATA, &record, sizeof(record));
+		sink_span(writer, start, offsetof(struct own_blob_data, bytes), out.dst, out.pos);
+		sink_end(writer, start);
+	} while (!ZSTD_isError(left) && (in.pos < in.size || (last && left)));
+	free(out.dst);
+	if (ZSTD_isError(left))
+		return error_set(err, EIO, "cannot compress code: %s", ZSTD_getErrorName(left));
+	return sink_flush(writer, err);
+}
+
+int capture_writer_blob(struct capture_writer *writer, const struct capture_blob *blob,
+			const void *bytes, struct error *err)
+{
+	int ret = begin_blob(writer, blob, err);
+	u64 left = blob->size;
+
+	for (; !ret && left > STEP_SIZE; left -= STEP_SIZE, bytes += STEP_SIZE)
+		ret = add_bytes(writer, bytes, STEP_SIZE, false, err);
+	return ret ?: add_bytes(writer, bytes, left, true, err);
+}
+
+static int read_step(const struct capture_blob *blob, int fd, u8 *buffer, size_t size, u64 offset,
+		     struct error *err)
+{
+	for (size_t done = 0; done < size;) {
+		ssize_t got = pread(fd, buffer + done, size - done, offset + done);
+
+		if (got < 0 && errno == EINTR)
+			continue;
+		if (got <= 0)
+			return error_set(err, ENODATA, "cannot read %s: %s", blob->name,
+					 got ? strerror(errno) : "it has become shorter");
+		done += got;
+	}
+	return 0;
+}
+
+int capture_writer_blob_fd(struct capture_writer *writer, const struct capture_blob *blob,
+			   int fd, u64 offset, struct error *err)
+{
+	u8 *buffer = xmalloc_bytes(STEP_SIZE);
+	u64 done = 0;
+	int ret;
+
+	do {
+		size_t size = min(blob->size - done, (u64)STEP_SIZE);
+
+		/* What cannot be read at all is not announced, so the caller may try elsewhere. */
+		ret = read_step(blob, fd, buffer, size, offset + done, err);
+		if (!ret && !done)
+			ret = begin_blob(writer, blob, err);
+		done += size;
+		ret = ret ?: add_bytes(writer, buffer, size, done == blob->size, err);
+	} while (!ret && done < blob->size);
+	free(buffer);
+	return ret;
+}

@@ -1,0 +1,91 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A capture's events, their ids and their names. */
+#include <event-parse.h>
+
+#include "capture/internal.h"
+#include "capture/tracepoints.h"
+
+static const char *const hardware_names[] = {
+	"cycles", "instructions", "cache-references", "cache-misses", "branches",
+	"branch-misses", "bus-cycles", "stalled-cycles-frontend", "stalled-cycles-backend",
+	"ref-cycles",
+};
+
+static const char *const software_names[] = {
+	"cpu-clock", "task-clock", "page-faults", "context-switches", "cpu-migrations",
+	"minor-faults", "major-faults", "alignment-faults", "emulation-faults", "dummy",
+	"bpf-output", "cgroup-switches",
+};
+
+size_t attr_size(const void *attr, size_t room)
+{
+	struct bytes bytes = bytes_of(attr, room);
+	size_t size;
+
+	take_u32(&bytes);
+	size = take_u32(&bytes) ?: PERF_ATTR_SIZE_VER0;
+	return size >= PERF_ATTR_SIZE_VER0 && size <= room ? size : 0;
+}
+
+struct capture_event *events_add(struct reader *reader, const void *attr, size_t size)
+{
+	struct capture_event *event;
+
+	if (reader->capture.events.count >= CAPTURE_EVENTS_MAX)
+		return NULL;
+	event = xzalloc(sizeof(*event));
+	event->index = reader->capture.events.count;
+	memcpy(&event->attr, attr, min(size, sizeof(event->attr)));
+	*array_push(&reader->capture.events) = event;
+	return event;
+}
+
+void events_add_ids(struct reader *reader, struct capture_event *event, const unaligned_u64 *ids,
+		    size_t count)
+{
+	for (size_t i = 0; event && i < count && reader->events_by_id.count < CAPTURE_IDS_MAX; i++)
+		u64_map_insert(&reader->events_by_id, ids[i])->ptr = event;
+}
+
+void event_set_name(struct capture_event *event, const char *name, size_t room)
+{
+	if (!event || !room || !*name)
+		return;
+	free(event->name);
+	event->name = xformat("%.*s", (int)min(room, (size_t)CAPTURE_NAME_MAX), name);
+}
+
+static char *default_name(const struct capture *capture, const struct capture_event *event)
+{
+	const struct perf_event_attr *attr = &event->attr;
+	const struct tep_event *tracepoint = capture_tracepoint(capture, event);
+	/* On hybrid CPUs the upper half of a hardware event's config names the PMU. */
+	u32 generic = attr->config;
+
+	if (tracepoint)
+		return xformat("%s:%s", tracepoint->system, tracepoint->name);
+	if (event == capture->pt_event)
+		return xstrcopy("intel_pt");
+	if (attr->type == PERF_TYPE_HARDWARE && generic < ARRAY_SIZE(hardware_names))
+		return xstrcopy(hardware_names[generic]);
+	if (attr->type == PERF_TYPE_SOFTWARE && attr->config < ARRAY_SIZE(software_names))
+		return xstrcopy(software_names[attr->config]);
+	if (attr->type == PERF_TYPE_RAW)
+		return xformat("r%llx", attr->config);
+	return xformat("perf.type(%u).config(%llu)", attr->type, attr->config);
+}
+
+void events_finish(struct reader *reader)
+{
+	struct capture *capture = &reader->capture;
+
+	array_for_each(slot, &capture->events) {
+		struct capture_event *event = *slot;
+
+		if (!capture->pt_event && reader->auxtrace_type == PERF_AUXTRACE_INTEL_PT &&
+		    event->attr.type == capture->machine.pt_pmu_type)
+			capture->pt_event = event;
+		if (!event->name)
+			event->name = default_name(capture, event);
+	}
+}
