@@ -8,12 +8,17 @@
 
 #include "image/symtab.h"
 
-#define BUILD_ID_MAX	20
+#define BUILD_ID_MAX		20
+#define BUILD_ID_TEXT_SIZE	(2 * BUILD_ID_MAX + 1)
 
 struct build_id {
 	u8 size;			/* 0 if there is none */
-	u8 bytes[BUILD_ID_MAX];
+	u8 bytes[BUILD_ID_MAX];		/* zero after @size */
 };
+
+bool build_id_equal(const struct build_id *a, const struct build_id *b);
+/* Returns @text. */
+const char *build_id_text(const struct build_id *id, char text[BUILD_ID_TEXT_SIZE]);
 
 /* One level of the source at an address. Strings live as long as the binary. */
 struct source_frame {
@@ -27,8 +32,8 @@ struct binary;
 
 struct binary *binary_open(const char *path, struct error *err);
 /*
- * @bytes must outlive the binary. @path says where the file once was, and debug
- * files are sought under @symfs, if that is not NULL, and under /.
+ * @bytes must outlive the binary, and libelf may write to them. @path says where the
+ * file once was. Debug files are sought under @symfs, unless it is NULL, and under /.
  */
 struct binary *binary_from_memory(const char *path, const u8 *bytes, size_t size,
 				  const char *symfs, struct error *err);
@@ -38,6 +43,7 @@ const u8 *binary_bytes(const struct binary *binary, size_t *size);
 const struct build_id *binary_build_id(const struct binary *binary);
 /* 32 or 64 */
 unsigned int binary_bits(const struct binary *binary);
+bool binary_is_relocatable(const struct binary *binary);
 
 /* From .symtab, .dynsym, the debug file, the PLT and the unwind table. Never NULL. */
 const struct symtab *binary_symbols(struct binary *binary);

@@ -63,13 +63,13 @@ struct images *images_new(const struct capture *capture, const struct image_opti
 			  struct error *err);
 void images_free(struct images *images);
 
-/* What was mapped at @address at @time, or NULL. @lifetime may be NULL. */
+/* What was mapped at @address at @time, or NULL. Both fill in @lifetime, unless it is NULL. */
 const struct code *images_code(struct images *images, s32 pid, u64 address, u64 time,
 			       struct lifetime *lifetime);
 /*
  * For a @time that may lag, as the trace's own does: if nothing was mapped
  * then, what was mapped there next, or else last. @lifetime is then that of the
- * mapping, and does not hold @time.
+ * mapping, and need not hold @time.
  */
 const struct code *images_code_near(struct images *images, s32 pid, u64 address, u64 time,
 				    struct lifetime *lifetime);
@@ -85,6 +85,9 @@ const struct symbol *code_function(const struct code *code, u64 address, u64 *st
 size_t code_source(const struct code *code, u64 address, struct source_frame *frames, size_t max);
 /* Why code->bytes is NULL and how to supply them, in one line. */
 const char *code_missing(const struct code *code);
+/* NULL if it is not from an ELF file. Its addresses are those in memory less code_bias(). */
+struct binary *code_binary(const struct code *code);
+u64 code_bias(const struct code *code);
 /* NULL if it has none. */
 const struct build_id *code_build_id(const struct code *code);
 

@@ -14,6 +14,7 @@ enum symbol_flags {
 	SYMBOL_UNNAMED	= BIT(5),	/* has no symbol: named "file+0x1234" */
 	SYMBOL_KERNEL	= BIT(6),
 	SYMBOL_COLD	= BIT(7),	/* "function.cold": a part that is jumped to */
+	SYMBOL_OLD_VERSION = BIT(8),	/* not the version that programs link to today */
 };
 
 /* One function has one struct symbol, whichever processes map it and where. */
@@ -29,6 +30,9 @@ struct symbol {
 
 /* The name to show: demangled, without parameters. It may hold any bytes. */
 const char *symbol_name(const struct symbol *symbol);
+
+/* Returns NULL if @name is not a C++ or Rust name. The caller frees the result. */
+char *symbol_demangle(const char *name, bool with_parameters);
 
 struct symtab;
 
@@ -52,6 +56,10 @@ struct symtab *symtab_new(const char *module);
 /* A @size of 0 reaches to the next symbol. */
 void symtab_add(struct symtab *symtab, const char *name, size_t name_length, u64 address,
 		u64 size, u32 flags);
+/* No symbol without a size reaches past @address. */
+void symtab_add_boundary(struct symtab *symtab, u64 address);
+/* For the symbols that are added from now on. */
+void symtab_set_module(struct symtab *symtab, const char *module, size_t length);
 void symtab_finish(struct symtab *symtab);
 
 #endif

@@ -1,0 +1,157 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Names and source lines for a struct code. */
+#include "image/model.h"
+
+static struct owned_code *owner(const struct code *code)
+{
+	return container_of(code, struct owned_code, code);
+}
+
+static const struct symtab *find_symtab(const struct owned_code *owned, u64 *bias)
+{
+	const struct object *object = owned->object;
+	struct images *images = owned->images;
+	const struct symtab *symtab = NULL;
+
+	*bias = owned->bias;
+	if (object->symtab)
+		return object->symtab;
+	if (object->binary)
+		return binary_symbols(object->binary);
+	if (object->flags & CODE_KERNEL)
+		return kernel_symbols(images, object, bias);
+	/* A flat image of the kernel has its names from --kallsyms or --vmlinux. */
+	if (owned->code.flags & CODE_KERNEL)
+		return kernel_symbols(images, images->kernel.unknown, bias);
+	if (object->pid >= 0) {
+		pthread_mutex_lock(&images->lock);
+		symtab = jit_perf_map(images, object->pid);
+		pthread_mutex_unlock(&images->lock);
+	}
+	return symtab;
+}
+
+const struct symbol *code_symbol(const struct code *code, u64 address, u64 *start)
+{
+	const struct object *object = owner(code)->object;
+	const struct symbol *symbol;
+	u64 bias;
+	const struct symtab *symtab = find_symtab(owner(code), &bias);
+
+	symbol = symtab ? symtab_find(symtab, address - bias) : NULL;
+	/* kallsyms has no sizes, so the last function of one module reaches into the next. */
+	if (symbol && object->kind == OBJECT_MODULE && symbol->address + bias < object->address)
+		return NULL;
+	if (symbol && start)
+		*start = symbol->address + bias;
+	return symbol;
+}
+
+static struct symtab *make_unnamed(const struct owned_code *owned, u64 address)
+{
+	const struct object *object = owned->object;
+	const char *module = object->name[0] == '[' ? object->name : basename(object->name);
+	struct symtab *symtab = symtab_new(module);
+	char *name;
+
+	if (object->flags & CODE_UPROBES)
+		name = xstrcopy(module);
+	else if (object->binary || object->kind == OBJECT_FILE)
+		name = xformat("%s+0x%llx", module, address);
+	else
+		name = xformat("0x%llx", address);
+	symtab_add(symtab, name, strlen(name), address, 1,
+		   SYMBOL_UNNAMED | (owned->code.flags & CODE_KERNEL ? SYMBOL_KERNEL : 0));
+	symtab_finish(symtab);
+	free(name);
+	return symtab;
+}
+
+const struct symbol *code_function(const struct code *code, u64 address, u64 *start)
+{
+	const struct symbol *symbol = code_symbol(code, address, start);
+	const struct owned_code *owned = owner(code);
+	struct object *object = owned->object;
+	struct u64_entry *known;
+	size_t count;
+
+	if (symbol)
+		return symbol;
+	if (start)
+		*start = address;
+	/* The same function must get the same name wherever its file is mapped. */
+	if (object->binary)
+		address -= owned->bias;
+	else if (object->kind == OBJECT_FILE)
+		address += code->offset - code->start;
+
+	pthread_mutex_lock(&owned->images->lock);
+	known = u64_map_insert(&object->unnamed, address);
+	known->ptr = known->ptr ?: make_unnamed(owned, address);
+	symbol = symtab_symbols(known->ptr, &count);
+	pthread_mutex_unlock(&owned->images->lock);
+	return symbol;
+}
+
+size_t code_source(const struct code *code, u64 address, struct source_frame *frames, size_t max)
+{
+	const struct owned_code *owned = owner(code);
+	const struct object *object = owned->object;
+	size_t next = array_up_to(&object->lines, address, address);
+	struct binary *binary = object->binary;
+	u64 bias = owned->bias;
+
+	if (next && max) {
+		const struct jit_line *line = &object->lines.items[next - 1];
+
+		frames[0] = (struct source_frame){ .file = line->file, .line = line->line };
+		return 1;
+	}
+	if (object->kind == OBJECT_KERNEL)
+		binary = kernel_vmlinux(owned->images, &bias);
+	return binary ? binary_source(binary, address - bias, frames, max) : 0;
+}
+
+const char *code_missing(const struct code *code)
+{
+	return owner(code)->object->missing ?: "no code at this address: it is past the file's end";
+}
+
+struct binary *code_binary(const struct code *code)
+{
+	return owner(code)->object->binary;
+}
+
+u64 code_bias(const struct code *code)
+{
+	return owner(code)->bias;
+}
+
+const struct build_id *code_build_id(const struct code *code)
+{
+	const struct owned_code *owned = owner(code);
+	const struct object *object = owned->object;
+	const struct build_id *id = &object->build_id;
+
+	if (object->binary)
+		id = binary_build_id(object->binary);
+	else if (object->kind == OBJECT_KERNEL)
+		id = &owned->images->kernel.build_id;
+	return id->size ? id : NULL;
+}
+
+const struct symbol *images_kernel_symbol(struct images *images, const char *name, u64 *start)
+{
+	const struct symbol *symbol;
+	const struct symtab *symtab;
+	u64 bias;
+
+	if (!images->kernel.space.regions.count && !images->kernel.kallsyms.items[0].blob &&
+	    !images->options.kallsyms && !images->options.vmlinux)
+		return NULL;
+	symtab = kernel_symbols(images, images->kernel.unknown, &bias);
+	symbol = symtab ? symtab_find_name(symtab, name, NULL) : NULL;
+	if (symbol && start)
+		*start = symbol->address + bias;
+	return symbol;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the files that implement struct binary share. */
+#ifndef PTDEV_IMAGE_ELF_H
+#define PTDEV_IMAGE_ELF_H
+
+#include <gelf.h>
+#include <pthread.h>
+
+#include "base/alloc.h"
+#include "capture/input.h"
+#include "image/binary.h"
+
+/*
+ * libelf and libdw fill caches as they go, so @lock covers every use of @elf after
+ * the opening, and the fields below it. @symtab is also read with an acquire load.
+ */
+struct binary {
+	char *path, *symfs;
+	const u8 *bytes;
+	size_t size;
+	struct mapped file;		/* if we mapped @bytes */
+	struct build_id build_id;
+	unsigned int bits;
+	bool relocatable;		/* position-independent */
+	ARRAY_OF(struct binary_segment) segments;
+
+	pthread_mutex_t lock;
+	Elf *elf;
+	struct binary *debug;
+	bool sought_debug;
+	struct symtab *symtab;
+	struct sources *sources;
+};
+
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* These need the lock. */
+struct binary *binary_debug_file(struct binary *binary);
+struct symtab *elf_read_symbols(struct binary *binary);
+void elf_add_plt(struct binary *binary, Elf *names, struct symtab *symtab);
+void sources_free(struct sources *sources);
+
+#endif

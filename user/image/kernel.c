@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The kernel's address space. Text that the tool copied lies underneath, for all
+ * time. Modules, BPF programs and trampolines that came or went lie on top, each
+ * for its own lifetime.
+ */
+#include <unistd.h>
+
+#include "image/model.h"
+
+#define KSYMBOL_BPF		1
+#define KSYMBOL_UNREGISTER	BIT(0)
+
+static struct object *add_object(struct images *images, enum object_kind kind, const char *name,
+				 u64 address, u64 length, u64 since)
+{
+	struct object *object = object_new(images, kind, name);
+
+	object->flags = CODE_KERNEL;
+	object->address = address;
+	object->length = min(length, ~address);
+	object->life = (struct lifetime){ since, TIME_END };
+	*array_push(&images->kernel.objects) = object;
+	return object;
+}
+
+static bool carries_text(const struct images *images)
+{
+	array_for_each(blob, &images->capture->blobs)
+		if ((*blob)->type == CAPTURE_BLOB_KERNEL)
+			return true;
+	return false;
+}
+
+void kernel_note_mapping(struct images *images, const struct mapping *mapping)
+{
+	struct kernel *kernel = &images->kernel;
+	u64 start = mapping->start, end = start + mapping->length;
+	bool is_kernel = !strncmp(mapping->path, KERNEL_NAME, strlen(KERNEL_NAME));
+
+	if (is_kernel && mapping->offset) {
+		/* The name ends with a symbol, and the offset is its address. */
+		kernel->anchor_name = mapping->path + strlen(KERNEL_NAME);
+		kernel->anchor = mapping->offset;
+		/* Old versions of perf start the kernel at 0. */
+		start = start && mapping->offset - start < KERNEL_OBJECT_MAX ? start :
+										 mapping->offset;
+	}
+	if (is_kernel && mapping->build_id.size)
+		kernel->build_id = mapping->build_id;
+	if (start && start < end && mapping->executable && !carries_text(images))
+		add_object(images, is_kernel ? OBJECT_KERNEL : OBJECT_MODULE,
+			   is_kernel ? KERNEL_NAME : mapping->path, start, end - start, 0);
+}
+
+/* Returns the object if it is new: what goes without having come was there from the start. */
+static struct object *come_or_go(struct images *images, const char *name, u64 address, u64 length,
+				 u64 time, bool goes)
+{
+	struct u64_entry *present = u64_map_insert(&images->kernel.loaded, address);
+	struct object *known = present->ptr, *fresh = NULL;
+
+	if (known)
+		known->life.until = time;
+	if (!goes || !known)
+		fresh = add_object(images, OBJECT_MODULE, name, address, length, goes ? 0 : time);
+	if (goes && fresh)
+		fresh->life.until = time;
+	present->ptr = goes ? NULL : fresh;
+	return fresh;
+}
+
+static void note_ksymbol(struct images *images, const struct capture_record *record)
+{
+	const struct perf_ksymbol *symbol = record->data;
+	struct object *object = come_or_go(images, symbol->name, symbol->address, symbol->length,
+					   record->time, symbol->flags & KSYMBOL_UNREGISTER);
+
+	if (!object)
+		return;
+	object->symtab = symtab_new(symbol->type == KSYMBOL_BPF ? "[bpf]" : "[kernel]");
+	symtab_add(object->symtab, symbol->name, strlen(symbol->name), symbol->address,
+		   symbol->length, SYMBOL_KERNEL);
+	symtab_finish(object->symtab);
+}
+
+static void note_module(struct images *images, const struct ptdev_record_module *module)
+{
+	char *name = xformat("[%s]", module->name);
+
+	come_or_go(images, name, module->address, module->size, module->record.time,
+		   module->flags & PTDEV_MODULE_UNLOAD);
+	free(name);
+}
+
+void kernel_note(struct images *images, const struct capture_record *record)
+{
+	const struct perf_text_poke *poke = record->data;
+	struct kernel *kernel = &images->kernel;
+
+	if (record->type == PERF_RECORD_KSYMBOL) {
+		note_ksymbol(images, record);
+	} else if (record->type == PERF_RECORD_TEXT_POKE) {
+		struct poke noted = { poke->address, record->time, kernel->pokes.count, poke };
+
+		*array_push(&kernel->pokes) = noted;
+	} else if (record->kind == PTDEV_RECORD_MODULE) {
+		note_module(images, record->data);
+	} else if (record->kind == PTDEV_RECORD_CODE || record->kind == PTDEV_RECORD_SYMBOLS) {
+		*array_push(&kernel->copies) = (struct code_record){ record->time, record->data };
+	}
+}
+
+struct change {
+	u64 time;
+	size_t order;
+	struct object *object;
+	bool goes;
+};
+
+static int compare_changes(const void *left, const void *right)
+{
+	const struct change *a = left, *b = right;
+
+	return order_of(a->time, b->time) ?: order_of(a->order, b->order);
+}
+
+static int compare_pokes(const void *left, const void *right)
+{
+	const struct poke *a = left, *b = right;
+
+	return order_of(a->address, b->address) ?: order_of(a->order, b->order);
+}
+
+static void map_object(struct kernel *kernel, struct object *object)
+{
+	space_map(&kernel->space, &(struct region){
+		.start = object->address,
+		.end = object->address + object->length,
+		.since = object->life.since,
+		.object = object,
+	});
+}
+
+/* Last first, so that of two copies the earlier one is on top. */
+static void map_carried_text(struct images *images)
+{
+	const struct capture *capture = images->capture;
+
+	for (size_t i = capture->blobs.count; i--;) {
+		const struct capture_blob *blob = capture->blobs.items[i];
+		struct object *object;
+
+		if (blob->type != CAPTURE_BLOB_KERNEL)
+			continue;
+		object = add_object(images, strcmp(blob->name, KERNEL_NAME) ? OBJECT_MODULE :
+				    OBJECT_KERNEL, blob->name, blob->address, blob->size, 0);
+		object->blob = blob;
+		map_object(&images->kernel, object);
+	}
+}
+
+void kernel_finish(struct images *images)
+{
+	struct kernel *kernel = &images->kernel;
+	ARRAY_OF(struct change) changes = {};
+
+	array_for_each(slot, &kernel->objects) {
+		struct object *object = *slot;
+		size_t order = changes.count;
+
+		*array_push(&changes) = (struct change){ object->life.since, order, object, false };
+		if (object->life.until != TIME_END)
+			*array_push(&changes) = (struct change){
+				object->life.until, order + 1, object, true
+			};
+	}
+	array_sort(&changes, compare_changes);
+	map_carried_text(images);
+	array_for_each(change, &changes) {
+		struct object *object = change->object;
+
+		if (change->goes)
+			space_unmap_object(&kernel->space, object, object->address,
+					   object->address + object->length, change->time);
+		else
+			map_object(kernel, object);
+	}
+	free(changes.items);
+	space_finish(&kernel->space);
+	array_sort(&kernel->pokes, compare_pokes);
+
+	kernel->unknown = object_new(images, OBJECT_KERNEL, KERNEL_NAME);
+	kernel->unknown->flags = CODE_KERNEL;
+	kernel->unknown->life.until = TIME_END;
+}
+
+static void read_copy(struct object *object, const struct ptdev_record_code *code)
+{
+	u64 offset = code->address - object->address;
+
+	if (code->pid != -1 || offset >= object->length || object->length > KERNEL_OBJECT_MAX)
+		return;
+	if (!object->copy)
+		object->copy = memset(xmalloc_bytes(object->length), INT3, object->length);
+	memcpy(object->copy + offset, (const u8 *)code + code->bytes.offset,
+	       min((u64)code->bytes.size, object->length - offset));
+}
+
+static void read_symbols(const struct object *object, const struct ptdev_record_symbols *record,
+			 struct symtab **symtab)
+{
+	struct bytes bytes = bytes_of((const u8 *)record + record->symbols.offset,
+				      record->symbols.size);
+
+	while (bytes_left(&bytes)) {
+		u64 address = take_u64(&bytes);
+		u32 size = take_u32(&bytes), name_size = take_u32(&bytes);
+		const char *name = take(&bytes, name_size);
+
+		if (bytes.overrun || address - object->address >= object->length)
+			continue;
+		*symtab = *symtab ?: symtab_new(object->name);
+		symtab_add(*symtab, name, strnlen(name, name_size), address, size, SYMBOL_KERNEL);
+	}
+}
+
+/* The module's copies bear the time at which their code came or went. */
+static void read_copies(const struct kernel *kernel, struct object *object, u64 time,
+			struct symtab **symtab)
+{
+	size_t at = time ? array_up_to(&kernel->copies, time, time - 1) : 0;
+
+	for (; at < kernel->copies.count && kernel->copies.items[at].time == time; at++) {
+		const struct ptdev_record *record = kernel->copies.items[at].record;
+
+		if (record->kind == PTDEV_RECORD_CODE)
+			read_copy(object, (const void *)record);
+		else if (!object->symtab)
+			read_symbols(object, (const void *)record, symtab);
+	}
+}
+
+/* A copy from the middle of its life, after the patching that loading does in silence. */
+static const struct capture_blob *find_carried(const struct images *images,
+					       const struct object *object)
+{
+	array_for_each(slot, &images->capture->blobs) {
+		const struct capture_blob *blob = *slot;
+
+		if (blob->type == CAPTURE_BLOB_KERNEL && blob->time >= object->life.since &&
+		    blob->time < object->life.until && object->address - blob->address < blob->size)
+			return blob;
+	}
+	return NULL;
+}
+
+static void read_carried(struct object *object, const struct capture_blob *blob)
+{
+	const u8 *bytes = blob ? capture_blob_bytes(blob) : NULL;
+	u64 offset, size;
+
+	if (!bytes)
+		return;
+	offset = object->address - blob->address;
+	size = min(blob->size - offset, object->length);
+	if (object->copy) {
+		memcpy(object->copy, bytes + offset, size);
+	} else {
+		object->bytes = bytes + offset;
+		object->size = size;
+	}
+}
+
+static char *explain_missing(const struct images *images, const struct object *object)
+{
+	if (object->blob)
+		return xformat("no code for %s: the capture's copy is cut or damaged; %s",
+			       object->name, "supply it with --kcore FILE");
+	if (images->capture->ours && object != images->kernel.unknown)
+		return xformat("no code for %s: it is not in the capture; %s", object->name,
+			       "record as root, or supply it with --kcore FILE");
+	return xformat("no code for %s: supply it with --kcore FILE or --vmlinux FILE%s",
+		       object->kind == OBJECT_KERNEL ? "the kernel" : "the kernel's modules",
+		       images->capture->ours || images->capture->raw ? "" :
+		       ", or record with 'perf record --kcore'");
+}
+
+void kernel_load(struct images *images, struct object *object)
+{
+	const struct kernel *kernel = &images->kernel;
+	struct symtab *symtab = NULL;
+
+	if (!object->blob) {
+		read_copies(kernel, object, object->life.since, &symtab);
+		read_copies(kernel, object, object->life.until, &symtab);
+	}
+	if (symtab) {
+		symtab_add_boundary(symtab, object->address + object->length);
+		symtab_finish(symtab);
+		object->symtab = symtab;
+	}
+	if (object->length)
+		read_carried(object, object->blob ?: find_carried(images, object));
+	if (object->copy) {
+		object->bytes = object->copy;
+		object->size = object->length;
+	}
+	if (!object->bytes && object->length)
+		kernel_files_read(images, object);
+	pokes_find_sites(kernel, object);
+	if (!object->bytes)
+		object->missing = explain_missing(images, object);
+}
+
+void kernel_free(struct images *images)
+{
+	struct kernel *kernel = &images->kernel;
+
+	array_for_each(kallsyms, &kernel->kallsyms)
+		symtab_free(kallsyms->symtab);
+	binary_close(kernel->vmlinux);
+	if (kernel->kcore >= 0)
+		close(kernel->kcore);
+	space_free(&kernel->space);
+	u64_map_free(&kernel->loaded);
+	free(kernel->kallsyms.items);
+	free(kernel->objects.items);
+	free(kernel->pokes.items);
+	free(kernel->copies.items);
+}

@@ -1,0 +1,132 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Finding files by build-id, and a binary's separate debug file. */
+#include <dlfcn.h>
+#include <elfutils/debuginfod.h>
+#include <elfutils/libdwelf.h>
+#include <string.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "image/elf.h"
+#include "image/locate.h"
+
+#define DEBUG_ROOT	"/usr/lib/debug"
+
+/* Loaded only when it is needed: it brings in libcurl and some thirty other libraries. */
+static struct {
+	typeof(debuginfod_begin) *begin;
+	typeof(debuginfod_end) *end;
+	typeof(debuginfod_find_debuginfo) *find_debuginfo, *find_executable;
+} debuginfod;
+
+static pthread_once_t debuginfod_once = PTHREAD_ONCE_INIT;
+
+static void load_debuginfod(void)
+{
+	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
+
+	if (!library)
+		return;
+	debuginfod.begin = dlsym(library, "debuginfod_begin");
+	debuginfod.end = dlsym(library, "debuginfod_end");
+	debuginfod.find_debuginfo = dlsym(library, "debuginfod_find_debuginfo");
+	debuginfod.find_executable = dlsym(library, "debuginfod_find_executable");
+}
+
+char *locate_by_debuginfod(const struct build_id *id, bool executable)
+{
+	const char *servers = getenv(DEBUGINFOD_URLS_ENV_VAR);
+	debuginfod_client *client;
+	char *path = NULL;
+	int fd;
+
+	if (!servers || !*servers || !id->size)
+		return NULL;
+	pthread_once(&debuginfod_once, load_debuginfod);
+	client = debuginfod.begin ? debuginfod.begin() : NULL;
+	if (!client)
+		return NULL;
+	if (executable)
+		fd = debuginfod.find_executable(client, id->bytes, id->size, &path);
+	else
+		fd = debuginfod.find_debuginfo(client, id->bytes, id->size, &path);
+	debuginfod.end(client);
+	if (fd < 0)
+		return NULL;
+	close(fd);
+	return path;
+}
+
+char *locate_in_perf_cache(const struct build_id *id, const char *leaf)
+{
+	const char *cache = getenv("PERF_BUILDID_DIR"), *home = getenv("HOME");
+	char text[BUILD_ID_TEXT_SIZE];
+
+	if (!id->size || (!cache && !home))
+		return NULL;
+	build_id_text(id, text);
+	return xformat("%s%s/.build-id/%.2s/%s%s", cache ?: home, cache ? "" : "/.debug", text,
+		       text + 2, leaf);
+}
+
+struct search {
+	struct binary *binary;
+	const char *link;		/* from .gnu_debuglink, or NULL */
+	GElf_Word link_crc;
+};
+
+/* Frees @path. Returns whether the search is over. */
+static bool try_debug_file(const struct search *search, char *path)
+{
+	struct binary *binary = search->binary, *candidate;
+	struct error ignored;
+	GElf_Shdr header;
+
+	candidate = path ? binary_open(path, &ignored) : NULL;
+	free(path);
+	if (!candidate)
+		return false;
+	if ((binary->build_id.size ? build_id_equal(&binary->build_id, &candidate->build_id) :
+	     crc32_z(0, candidate->bytes, candidate->size) == search->link_crc) &&
+	    (elf_section_named(candidate->elf, ".debug_info", &header) ||
+	     elf_section_named(candidate->elf, ".symtab", &header))) {
+		binary->debug = candidate;
+		return true;
+	}
+	binary_close(candidate);
+	return false;
+}
+
+static bool search_root(const struct search *search, const char *root)
+{
+	const char *path = search->binary->path, *link = search->link;
+	int folder = basename(path) - path;
+	char id[BUILD_ID_TEXT_SIZE];
+
+	build_id_text(&search->binary->build_id, id);
+	if (*id && try_debug_file(search, xformat("%s" DEBUG_ROOT "/.build-id/%.2s/%s.debug", root,
+						  id, id + 2)))
+		return true;
+	if (link && (try_debug_file(search, xformat("%s%.*s.debug/%s", root, folder, path, link)) ||
+		     try_debug_file(search, xformat("%s%.*s%s", root, folder, path, link)) ||
+		     try_debug_file(search, xformat("%s" DEBUG_ROOT "%.*s%s", root, folder, path,
+						    link))))
+		return true;
+	/* The file itself, as it was before it was stripped. */
+	return *id && *root && try_debug_file(search, xformat("%s%s", root, path));
+}
+
+struct binary *binary_debug_file(struct binary *binary)
+{
+	struct search search = { .binary = binary };
+
+	if (binary->sought_debug)
+		return binary->debug;
+	binary->sought_debug = true;
+	search.link = dwelf_elf_gnu_debuglink(binary->elf, &search.link_crc);
+
+	if (!(binary->symfs && search_root(&search, binary->symfs)) && !search_root(&search, "") &&
+	    !try_debug_file(&search, locate_in_perf_cache(&binary->build_id, "/debug")))
+		try_debug_file(&search, locate_by_debuginfod(&binary->build_id, false));
+	return binary->debug;
+}

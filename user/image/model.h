@@ -1,0 +1,223 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the files that implement struct images share. */
+#ifndef PTDEV_IMAGE_MODEL_H
+#define PTDEV_IMAGE_MODEL_H
+
+#include <linux/ptdev.h>
+#include <pthread.h>
+
+#include "base/hash.h"
+#include "base/sort.h"
+#include "capture/bytes.h"
+#include "capture/input.h"
+#include "image/space.h"
+
+#define KERNEL_NAME		"[kernel.kallsyms]"
+#define KERNEL_OBJECT_MAX	(256 << 20)
+#define INT3			0xcc	/* fills what is not known of a copy */
+
+enum object_kind {
+	OBJECT_FILE,
+	OBJECT_VDSO,
+	OBJECT_ANONYMOUS,
+	OBJECT_UPROBES,
+	OBJECT_KERNEL,		/* the kernel proper */
+	OBJECT_MODULE,		/* any other kernel code */
+	OBJECT_READY,		/* complete from the start: a user's image, or JIT code */
+};
+
+/* One TEXT_POKE record. */
+struct poke {
+	u64 address, time;
+	size_t order;
+	const struct perf_text_poke *record;
+};
+
+/* Bytes that pokes change, with those pokes in time order. */
+struct site {
+	u64 start, end;
+	ARRAY_OF(struct poke) pokes;
+};
+
+struct jit_line {
+	u64 address;
+	const char *file;
+	unsigned int line;
+};
+
+/*
+ * Something that was mapped. The fields after @loaded are filled in at its first
+ * use, under images.lock, and are fixed once an acquire load of @loaded is true.
+ */
+struct object {
+	enum object_kind kind;
+	char *name;
+	u32 flags;			/* enum code_flags */
+	s32 pid;			/* whose perf map names it, if it is no ELF file */
+	u64 inode;
+	struct build_id build_id;	/* what the capture expects */
+	const struct capture_blob *blob;
+	bool rewritten;			/* its file is carried only as it was later */
+	u64 address, length;		/* where it lay, unless it is a file */
+	struct lifetime life;		/* of kernel code */
+
+	bool loaded;
+	const u8 *bytes;
+	u64 size;
+	u8 *copy;			/* @bytes, if they are allocated */
+	struct mapped file;		/* @bytes, if they are mapped */
+	struct binary *binary;
+	bool borrowed;			/* @binary is another object's */
+	struct symtab *symtab;		/* its own, by addresses in memory */
+	char *missing;
+	ARRAY_OF(struct site) sites;
+	ARRAY_OF(struct jit_line) lines;
+
+	struct u64_map unnamed;		/* address -> struct symtab; always under the lock */
+};
+
+/* A process between two execs. Until a child maps something, it borrows its parent's space. */
+struct epoch {
+	u64 since;
+	struct space *space;
+	bool borrowed;
+	u64 borrowed_at;
+};
+
+struct process {
+	ARRAY_OF(struct epoch) epochs;
+	struct space copies;		/* JIT code, and other memory that the capture carries */
+	struct object *jitdump;
+	struct symtab *perf_map;	/* under the lock */
+};
+
+/* What a thread was from a time on. */
+struct identity {
+	u64 since;
+	s32 pid;
+	const char *name;
+};
+
+struct thread {
+	ARRAY_OF(struct identity) identities;
+};
+
+struct code_record {
+	u64 time;
+	const struct ptdev_record *record;	/* PTDEV_RECORD_CODE or SYMBOLS */
+};
+
+struct kallsyms {
+	const struct capture_blob *blob;	/* NULL for one that is not carried */
+	struct symtab *symtab;			/* loaded with acquire, stored with release */
+};
+
+struct kernel {
+	struct space space;
+	ARRAY_OF(struct object *) objects;
+	struct u64_map loaded;		/* address -> the object that is there, while building */
+	struct object *unknown;		/* stands in for what no record has announced */
+	ARRAY_OF(struct poke) pokes;	/* by address */
+	ARRAY_OF(struct code_record) copies;
+	const char *anchor_name;	/* a symbol whose address is known, to undo KASLR */
+	u64 anchor;
+	struct build_id build_id;
+	ARRAY_OF(struct kallsyms) kallsyms;	/* at least one */
+
+	/* Under the lock. */
+	u64 kallsyms_bias, vmlinux_bias;
+	struct binary *vmlinux;
+	bool sought_vmlinux, is_running;
+	int kcore;			/* -1 for none */
+};
+
+struct carried_file {
+	u64 inode;
+	size_t order;
+	const struct capture_blob *blob;
+};
+
+/* All but what is below @lock, and what is marked above, is fixed after images_new(). */
+struct images {
+	const struct capture *capture;
+	struct image_options options;
+	struct u64_map processes, threads;
+	struct kernel kernel;
+	struct space given;
+	ARRAY_OF(struct object *) objects, given_files;
+	ARRAY_OF(struct carried_file) carried_files;	/* by inode */
+	struct str_map files, build_ids;
+	size_t inherited_regions;
+	s64 monotonic_offset;		/* the capture's clock less CLOCK_MONOTONIC */
+
+	pthread_mutex_t lock;
+	struct str_map codes;
+	struct str_map known_warnings;
+	ARRAY_OF(const char *) warnings;
+};
+
+struct owned_code {
+	struct code code;
+	struct images *images;
+	struct object *object;
+	u64 bias;
+};
+
+/* images.c. The last two need the lock, once images_new() has returned. */
+struct object *object_new(struct images *images, enum object_kind kind, const char *name);
+void object_load(struct images *images, struct object *object);
+void images_warn(struct images *images, const char *fmt, ...) __printf(2, 3);
+
+/* processes.c */
+struct process *process_get(struct images *images, s32 pid);
+void processes_note(struct images *images, const struct capture_record *record);
+void processes_finish(struct images *images);
+void processes_free(struct images *images);
+
+/* files.c */
+struct mapping {
+	s32 pid;
+	u64 time, start, length, offset;
+	u32 major, minor;
+	u64 inode, generation;
+	struct build_id build_id;
+	const char *path;
+	bool executable;
+};
+
+void files_index(struct images *images);
+struct object *files_object(struct images *images, const struct mapping *mapping);
+void files_load(struct images *images, struct object *object);
+/* Whether files on this machine that nothing can check may be taken for the capture's. */
+bool files_are_local(const struct images *images);
+
+/* given.c */
+int given_load(struct images *images, struct error *err);
+
+/* jit.c */
+void jit_load(struct images *images, s32 pid, struct process *process);
+/* Needs the lock. Never NULL. */
+const struct symtab *jit_perf_map(struct images *images, s32 pid);
+
+/* kernel.c */
+void kernel_note_mapping(struct images *images, const struct mapping *mapping);
+void kernel_note(struct images *images, const struct capture_record *record);
+void kernel_finish(struct images *images);
+void kernel_load(struct images *images, struct object *object);
+void kernel_free(struct images *images);
+
+/* kernel_files.c. The first runs in images_new(), the second under the lock. */
+int kernel_files_open(struct images *images, struct error *err);
+void kernel_files_read(struct images *images, struct object *object);
+/* These take the lock. @bias is what the addresses in the result lack. */
+const struct symtab *kernel_symbols(struct images *images, const struct object *object, u64 *bias);
+struct binary *kernel_vmlinux(struct images *images, u64 *bias);
+
+/* pokes.c */
+#define INSN_SIZE_MAX	15
+
+void pokes_find_sites(const struct kernel *kernel, struct object *object);
+/* Writes the site's bytes at @time over @bytes, and narrows @lifetime to when they hold. */
+void site_read(const struct site *site, u64 time, u8 *bytes, struct lifetime *lifetime);
+
+#endif

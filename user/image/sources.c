@@ -1,0 +1,272 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Source lines and inlined frames, from DWARF. */
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+#include <string.h>
+
+#include "base/hash.h"
+#include "base/sort.h"
+#include "image/elf.h"
+
+#define NESTING_MAX	64
+
+struct span {
+	u64 start, end;
+	Dwarf_Die die;
+};
+
+struct spans {
+	ARRAY_OF(struct span) all;
+};
+
+struct answer {
+	size_t count;
+	struct source_frame frames[];
+};
+
+struct sources {
+	Dwarf *dwarf;			/* NULL if there is none */
+	/* Our own index, because clang writes no .debug_aranges. */
+	struct spans units;
+	struct u64_map functions;	/* offset of a unit -> struct spans */
+	struct u64_map answers;		/* address -> struct answer */
+	struct str_map names;		/* mangled name -> the one to show */
+};
+
+static void add_spans(struct spans *spans, Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+
+	/* The linker leaves what it has discarded at address 0. */
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start && start < end)
+			*array_push(&spans->all) = (struct span){ start, end, *die };
+}
+
+static int compare_spans(const void *left, const void *right)
+{
+	const struct span *a = left, *b = right;
+
+	return order_of(a->start, b->start) ?: order_of(a->die.addr, b->die.addr);
+}
+
+static Dwarf_Die *find_span(struct spans *spans, u64 address)
+{
+	size_t at = array_up_to(&spans->all, start, address);
+
+	return at && address < spans->all.items[at - 1].end ? &spans->all.items[at - 1].die : NULL;
+}
+
+static struct sources *open_sources(struct binary *binary)
+{
+	struct sources *sources = binary->sources;
+	Dwarf_CU *unit = NULL;
+	GElf_Shdr header;
+	Dwarf_Die die;
+
+	if (sources)
+		return sources;
+	sources = xzalloc(sizeof(*sources));
+	binary->sources = sources;
+	if (!elf_section_named(binary->elf, ".debug_info", &header) &&
+	    !elf_section_named(binary->elf, ".zdebug_info", &header))
+		binary = binary_debug_file(binary);
+	if (binary)
+		sources->dwarf = dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
+	while (sources->dwarf &&
+	       !dwarf_get_units(sources->dwarf, unit, &unit, NULL, NULL, &die, NULL))
+		if (die.addr)
+			add_spans(&sources->units, &die);
+	array_sort(&sources->units.all, compare_spans);
+	return sources;
+}
+
+static void note_function(Dwarf_Die *die, void *spans)
+{
+	add_spans(spans, die);
+}
+
+/* Visits the functions in namespaces, in classes and in other functions too. */
+static void walk_functions(Dwarf_Die *parent, int depth, void (*visit)(Dwarf_Die *, void *),
+			   void *context)
+{
+	Dwarf_Die die;
+
+	if (depth == NESTING_MAX || dwarf_child(parent, &die))
+		return;
+	do {
+		if (dwarf_tag(&die) == DW_TAG_subprogram)
+			visit(&die, context);
+		walk_functions(&die, depth + 1, visit, context);
+	} while (!dwarf_siblingof(&die, &die));
+}
+
+static Dwarf_Die *find_function(struct sources *sources, Dwarf_Die *unit, u64 address)
+{
+	struct u64_entry *known = u64_map_insert(&sources->functions, dwarf_dieoffset(unit));
+
+	if (!known->ptr) {
+		struct spans *functions = xzalloc(sizeof(*functions));
+
+		walk_functions(unit, 0, note_function, functions);
+		array_sort(&functions->all, compare_spans);
+		known->ptr = functions;
+	}
+	return find_span(known->ptr, address);
+}
+
+static const char *text_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+
+	return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static Dwarf_Word number_of(Dwarf_Die *die, unsigned int name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word number;
+
+	return dwarf_formudata(dwarf_attr(die, name, &attribute), &number) ? 0 : number;
+}
+
+static const char *function_name(struct sources *sources, Dwarf_Die *die)
+{
+	const char *mangled = text_of(die, DW_AT_linkage_name);
+	struct str_entry *known;
+
+	if (!mangled)
+		return text_of(die, DW_AT_name);
+	known = str_map_insert(&sources->names, mangled);
+	if (!known->ptr)
+		known->ptr = symbol_demangle(mangled, false);
+	return known->ptr ?: text_of(die, DW_AT_name);
+}
+
+/* Appends the inlined calls that lead from @scope to @address, outermost first. */
+static size_t find_inlined(Dwarf_Die scope, u64 address, Dwarf_Die *chain, size_t count)
+{
+	for (int depth = 0; depth < 4 * NESTING_MAX && count < NESTING_MAX; depth++) {
+		int more = dwarf_child(&scope, &scope);
+
+		while (!more && dwarf_haspc(&scope, address) != 1)
+			more = dwarf_siblingof(&scope, &scope);
+		if (more)
+			break;
+		if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
+			chain[count++] = scope;
+	}
+	return count;
+}
+
+static struct answer *find_answer(struct sources *sources, u64 address)
+{
+	Dwarf_Die *unit = find_span(&sources->units, address), *function, chain[NESTING_MAX];
+	struct source_frame frame = {};
+	Dwarf_Files *files = NULL;
+	struct answer *answer;
+	Dwarf_Line *line;
+	size_t count = 0;
+	int number;
+
+	if (!unit)
+		return xzalloc(sizeof(*answer));
+	line = dwarf_getsrc_die(unit, address);
+	if (line && !dwarf_lineno(line, &number)) {
+		frame.file = dwarf_linesrc(line, NULL, NULL);
+		frame.line = number;
+	}
+	function = find_function(sources, unit, address);
+	if (function) {
+		chain[0] = *function;
+		count = find_inlined(*function, address, chain, 1);
+		dwarf_getsrcfiles(unit, &files, NULL);
+	}
+
+	answer = xzalloc(sizeof(*answer) + (count ?: 1) * sizeof(frame));
+	if (!count && frame.file)
+		answer->frames[answer->count++] = frame;
+	while (count--) {
+		frame.function = function_name(sources, &chain[count]);
+		frame.inlined = count;
+		answer->frames[answer->count++] = frame;
+		frame.file = dwarf_filesrc(files, number_of(&chain[count], DW_AT_call_file), NULL,
+					   NULL);
+		frame.line = number_of(&chain[count], DW_AT_call_line);
+	}
+	return answer;
+}
+
+size_t binary_source(struct binary *binary, u64 address, struct source_frame *frames, size_t max)
+{
+	struct sources *sources;
+	struct answer *answer;
+	size_t count = 0;
+
+	pthread_mutex_lock(&binary->lock);
+	sources = open_sources(binary);
+	if (sources->dwarf) {
+		answer = u64_map_get(&sources->answers, address);
+		if (!answer) {
+			answer = find_answer(sources, address);
+			u64_map_insert(&sources->answers, address)->ptr = answer;
+		}
+		for (; count < min(max, answer->count); count++)
+			frames[count] = answer->frames[count];
+	}
+	pthread_mutex_unlock(&binary->lock);
+	return count;
+}
+
+struct inline_search {
+	struct sources *sources;
+	const char *name;
+	bool found;
+};
+
+static void match_inlined(Dwarf_Die *die, void *context)
+{
+	struct inline_search *search = context;
+	const char *name;
+
+	if (search->found || dwarf_func_inline(die) <= 0)
+		return;
+	name = function_name(search->sources, die);
+	search->found = name && !strcmp(name, search->name);
+}
+
+bool binary_inlines(struct binary *binary, const char *name)
+{
+	struct inline_search search = { .name = name };
+	Dwarf_CU *unit = NULL;
+	Dwarf_Die die;
+
+	pthread_mutex_lock(&binary->lock);
+	search.sources = open_sources(binary);
+	while (search.sources->dwarf && !search.found &&
+	       !dwarf_get_units(search.sources->dwarf, unit, &unit, NULL, NULL, &die, NULL))
+		if (die.addr)
+			walk_functions(&die, 0, match_inlined, &search);
+	pthread_mutex_unlock(&binary->lock);
+	return search.found;
+}
+
+void sources_free(struct sources *sources)
+{
+	if (!sources)
+		return;
+	u64_map_for_each(entry, &sources->functions) {
+		free(((struct spans *)entry->ptr)->all.items);
+		free(entry->ptr);
+	}
+	u64_map_for_each(entry, &sources->answers)
+		free(entry->ptr);
+	str_map_for_each(entry, &sources->names)
+		free(entry->ptr);
+	u64_map_free(&sources->functions);
+	u64_map_free(&sources->answers);
+	str_map_free(&sources->names);
+	free(sources->units.all.items);
+	dwarf_end(sources->dwarf);
+	free(sources);
+}

@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <string.h>
+
+#include "base/sort.h"
+#include "image/symtab.h"
+
+#define NAME_BLOCK_SIZE		(64 * 1024)
+#define NAME_LENGTH_MAX		(16 * 1024)
+/* How far a symbol without a size may reach, and how far if nothing follows it. */
+#define UNSIZED_REACH		(1024 * 1024)
+#define LAST_REACH		4096
+
+/* The alias that stands for an address. */
+struct function {
+	u64 start, end;
+	const struct symbol *symbol;
+	size_t outer;			/* 1 + the index of the function that it lies in, or 0 */
+};
+
+struct symtab {
+	ARRAY_OF(struct symbol) symbols;
+	ARRAY_OF(struct function) functions;
+	ARRAY_OF(char *) name_blocks;
+	char *spare;
+	size_t spare_size;
+	const char *module;
+};
+
+static u32 last_symbol_id;
+
+static const char *keep_name(struct symtab *symtab, const char *name, size_t length)
+{
+	char *copy;
+
+	length = min(length, (size_t)NAME_LENGTH_MAX);
+	if (length >= symtab->spare_size) {
+		/* Start small: each JIT function and BPF program has a table of its own. */
+		symtab->spare_size = symtab->name_blocks.count < 2 ? length + 1 : NAME_BLOCK_SIZE;
+		symtab->spare = xmalloc_bytes(symtab->spare_size);
+		*array_push(&symtab->name_blocks) = symtab->spare;
+	}
+	copy = memcpy(symtab->spare, name, length);
+	copy[length] = '\0';
+	symtab->spare += length + 1;
+	symtab->spare_size -= length + 1;
+	return copy;
+}
+
+struct symtab *symtab_new(const char *module)
+{
+	struct symtab *symtab = xzalloc(sizeof(*symtab));
+
+	symtab->module = keep_name(symtab, module, strlen(module));
+	return symtab;
+}
+
+void symtab_set_module(struct symtab *symtab, const char *module, size_t length)
+{
+	if (strlen(symtab->module) != length || memcmp(symtab->module, module, length))
+		symtab->module = keep_name(symtab, module, length);
+}
+
+void symtab_add(struct symtab *symtab, const char *name, size_t name_length, u64 address,
+		u64 size, u32 flags)
+{
+	name = keep_name(symtab, name, name_length);
+	if (strstr(name, ".cold"))
+		flags |= SYMBOL_COLD;
+	*array_push(&symtab->symbols) = (struct symbol){
+		.address = address,
+		.size = min(size, ~address),
+		.name = name,
+		.module = symtab->module,
+		.flags = flags,
+	};
+}
+
+void symtab_add_boundary(struct symtab *symtab, u64 address)
+{
+	*array_push(&symtab->symbols) = (struct symbol){
+		.address = address,
+		.name = "",
+		.flags = SYMBOL_DATA,
+	};
+}
+
+static bool starts_with(const char *name, const char *prefix)
+{
+	return !strncmp(name, prefix, strlen(prefix));
+}
+
+/* Linker scripts and module_init() put such names on top of real functions. */
+static bool is_marker(const char *name)
+{
+	const char *last = strrchr(name, '_');
+
+	if (!strcmp(name, "init_module") || !strcmp(name, "cleanup_module"))
+		return true;
+	return starts_with(name, "__") &&
+	       (starts_with(name, "__start_") || starts_with(name, "__stop_") ||
+		starts_with(name, "__end_") || !strcmp(last, "_start") || !strcmp(last, "_end") ||
+		!strcmp(last, "_begin") || !strcmp(last, "_array"));
+}
+
+/* Lower for the alias that a programmer would have called. */
+static u64 obscurity(const struct symbol *symbol)
+{
+	u64 rank = !!(symbol->flags & SYMBOL_DATA);
+
+	rank = rank << 1 | !!(symbol->flags & SYMBOL_UNNAMED);
+	rank = rank << 1 | is_marker(symbol->name);
+	rank = rank << 1 | !!(symbol->flags & SYMBOL_OLD_VERSION);
+	rank = rank << 16 | strspn(symbol->name, "_");
+	rank = rank << 1 | !(symbol->flags & (SYMBOL_GLOBAL | SYMBOL_WEAK));
+	rank = rank << 1 | !(symbol->flags & SYMBOL_GLOBAL);
+	return rank << 16 | strlen(symbol->name);
+}
+
+static int compare_symbols(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+	u64 rank_a, rank_b;
+
+	if (a->address != b->address)
+		return order_of(a->address, b->address);
+	rank_a = obscurity(a);
+	rank_b = obscurity(b);
+	return order_of(rank_a, rank_b) ?: strcmp(a->name, b->name);
+}
+
+/* Gives the aliases from @first to @last one size, and returns whether any had its own. */
+static bool settle_sizes(struct symbol *first, struct symbol *last, const struct symbol *end)
+{
+	u64 size = 0, reach = LAST_REACH;
+
+	for (struct symbol *alias = first; alias <= last; alias++)
+		if (!(alias->flags & SYMBOL_DATA))
+			size = max(size, alias->size);
+	if (last + 1 < end)
+		reach = min(last[1].address - last->address, (u64)UNSIZED_REACH);
+	for (struct symbol *alias = first; alias <= last; alias++)
+		if (!(alias->flags & SYMBOL_DATA))
+			alias->size = size ?: min(reach, ~alias->address);
+	return size;
+}
+
+/* Returns whether @symbol was added. */
+static bool add_function(struct symtab *symtab, const struct symbol *symbol, bool sized)
+{
+	size_t outer = symtab->functions.count;
+
+	if (symbol->flags & SYMBOL_DATA)
+		return false;
+	while (outer && symtab->functions.items[outer - 1].end <= symbol->address)
+		outer = symtab->functions.items[outer - 1].outer;
+	/* A label in the middle of a function does not start another one. */
+	if (outer && (!sized || symbol->flags & SYMBOL_UNNAMED))
+		return false;
+	*array_push(&symtab->functions) = (struct function){
+		symbol->address, symbol->address + symbol->size, symbol, outer
+	};
+	return true;
+}
+
+void symtab_finish(struct symtab *symtab)
+{
+	struct symbol *first = symtab->symbols.items, *kept = first, *end, *last;
+	u32 id;
+
+	if (!first)
+		return;
+	end = first + symtab->symbols.count;
+	array_sort(&symtab->symbols, compare_symbols);
+	id = __atomic_fetch_add(&last_symbol_id, symtab->symbols.count, __ATOMIC_RELAXED);
+	for (; first < end; first = last + 1) {
+		struct symbol *best = kept;
+		bool sized;
+
+		for (last = first; last + 1 < end && last[1].address == first->address; last++)
+			;
+		sized = settle_sizes(first, last, end);
+		for (struct symbol *alias = first; alias <= last; alias++) {
+			if (!alias->name[0] || (kept > best && (alias->flags & SYMBOL_UNNAMED ||
+								!strcmp(alias->name, kept[-1].name))))
+				continue;
+			*kept = *alias;
+			kept++->id = ++id;
+		}
+		if (kept > best && !add_function(symtab, best, sized) &&
+		    best->flags & SYMBOL_UNNAMED)
+			kept = best;
+	}
+	symtab->symbols.count = kept - symtab->symbols.items;
+}
+
+const struct symbol *symtab_find(const struct symtab *symtab, u64 address)
+{
+	size_t at = array_up_to(&symtab->functions, start, address);
+
+	while (at && symtab->functions.items[at - 1].end <= address)
+		at = symtab->functions.items[at - 1].outer;
+	return at ? symtab->functions.items[at - 1].symbol : NULL;
+}
+
+const struct symbol *symtab_find_name(const struct symtab *symtab, const char *name,
+				      const struct symbol *previous)
+{
+	size_t at = previous ? previous - symtab->symbols.items + 1 : 0;
+
+	for (; at < symtab->symbols.count; at++) {
+		const struct symbol *symbol = &symtab->symbols.items[at];
+
+		if (!strcmp(symbol->name, name) ||
+		    (!(symbol->flags & SYMBOL_KERNEL) && !strcmp(symbol_name(symbol), name)))
+			return symbol;
+	}
+	return NULL;
+}
+
+const struct symbol *symtab_symbols(const struct symtab *symtab, size_t *count)
+{
+	*count = symtab->symbols.count;
+	return symtab->symbols.items;
+}
+
+void symtab_free(struct symtab *symtab)
+{
+	if (!symtab)
+		return;
+	array_for_each(symbol, &symtab->symbols)
+		if (symbol->demangled != symbol->name)
+			free(symbol->demangled);
+	array_for_each(block, &symtab->name_blocks)
+		free(*block);
+	free(symtab->name_blocks.items);
+	free(symtab->functions.items);
+	free(symtab->symbols.items);
+	free(symtab);
+}
