@@ -245,8 +245,6 @@ void unit_enable(struct unit *unit, u64 ip)
 	unit->return_count = 0;
 	unit->now = emulator_tsc(unit);
 	packets_start(unit);
-	if (overflow_is_due(unit))
-		begin_overflow(unit);
 	unit_branch(unit, INSN_FAR, 0, (struct target){ .ip = ip });
 }
 
