@@ -116,12 +116,6 @@ static int unit_pmu_register(struct pmu *pmu, const char *name, int type)
 #define boot_cpu_has(feature)	((feature) == X86_FEATURE_INTEL_PT)
 #define perf_pmu_register	unit_pmu_register
 
-/* Not exported. The guest has no LBR or BTS to exclude, and no counter to sample AUX data. */
-#define x86_add_exclusive(...)			({ 0; })
-#define x86_del_exclusive(...)			do { } while (0)
-#define perf_event_itrace_started(event)	((event)->attach_state |= PERF_ATTACH_ITRACE)
-#define perf_output_copy_aux(...)		(-EOPNOTSUPP)
-
 /* The built-in driver, idle for lack of hardware, already exports these names. */
 #undef EXPORT_SYMBOL_GPL
 #undef EXPORT_SYMBOL_FOR_KVM
