@@ -6,6 +6,7 @@
 /* Recording */
 
 /* Reading a capture */
+COMMAND(decode)
 
 /* Finding the answer in it */
 

@@ -72,6 +72,7 @@ struct input {
 	struct decode_options options;
 	struct decode_selection selection;
 	struct input_time from, to;
+	bool needs_no_code;	/* --raw will do without --image */
 };
 
 /* These two report their own errors, and return an exit status. */

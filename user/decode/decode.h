@@ -21,6 +21,7 @@
 #include "base/error.h"
 #include "base/units.h"
 
+struct capture;
 struct decoder;
 
 /* One for each function of each file, whoever ran it. Lives until decode_close(). */
@@ -99,7 +100,8 @@ struct decode_thread {
 	s32 pid, tid;		/* -1 if unknown; each CPU has an idle thread, with tid 0 */
 	u32 id;			/* counts from 0, and is the same in every run */
 	const char *comm;	/* its name now; the text lives until decode_close() */
-	u64 instructions;	/* executed so far */
+	u64 instructions;	/* executed so far, selected or not */
+	u64 selected_instructions, selected_samples;
 	/* Entered and not yet left, outermost first. It moves between events. */
 	struct decode_frame *stack;
 	u32 depth;
@@ -140,6 +142,7 @@ enum decode_branch_kind {
 	DECODE_BRANCH_INTERRUPT,
 	DECODE_BRANCH_ABORT,
 	DECODE_BRANCH_TRACE_BEGIN,
+	DECODE_BRANCH_UNKNOWN,		/* from a sample's branch stack */
 };
 
 struct decode_branch {
@@ -152,6 +155,7 @@ struct decode_sample {
 	u32 event_id;		/* its index in decode_info.events */
 	u64 period;
 	u64 ip;
+	u64 address;		/* of the data, or 0 */
 	/*
 	 * Innermost first, and never empty. A caller's place lies within its call
 	 * instruction. @chain_ips has the addresses as they were recorded.
@@ -170,8 +174,9 @@ enum decode_gap_cause {
 	DECODE_GAP_LOST_RECORDS,
 	DECODE_GAP_NO_CODE,
 	DECODE_GAP_BAD_TRACE,
-	DECODE_GAP_OFFLINE,	/* the CPU was offline, or sampling was throttled */
-	DECODE_GAP_PAUSED,	/* on purpose: paused or disabled */
+	DECODE_GAP_OFFLINE,
+	DECODE_GAP_THROTTLED,
+	DECODE_GAP_PAUSED,	/* on purpose, for a snapshot */
 	DECODE_GAP_CAUSES
 };
 
@@ -230,10 +235,12 @@ struct decode_ring {
 /* What is known of a capture before it is decoded. */
 struct decode_info {
 	const char *path;
+	bool raw;		/* bare PT: no threads, no CPUs */
 	bool has_trace;		/* PT */
 	bool has_samples;
 	bool has_time;		/* if not, all times are 0: count instructions instead */
 	bool fine_time;		/* the trace has MTC or CYC packets, not just TSC */
+	bool counts_ticks;	/* times are TSC ticks: a raw trace does not say how long one is */
 	bool traces_user, traces_kernel;
 	u64 trace_bytes;
 	u64 start_ns, end_ns;	/* of its records */
@@ -289,8 +296,8 @@ struct decode_options {
  *	frames cost more than counts, and blocks and branches more than frames.
  * @prompt: begin to deliver soon, even in a long trace. To put the frames that
  *	were entered before the trace, or in a gap, under their callees, the
- *	decoder reads the trace once ahead. With @prompt it stops doing so when
- *	it finds no more of them, and any later one is entered when it shows.
+ *	decoder reads ahead for as long as it keeps finding them. With @prompt it
+ *	goes only so far. One that it has not found is entered when it shows.
  * @handle: returns 0 to go on. Anything else ends the run at once, and is what
  *	decode_run() returns, with its error untouched. May be NULL if @want is 0.
  * @context: for @handle
@@ -307,14 +314,18 @@ struct decoder *decode_open(const struct decode_options *options, struct error *
 void decode_close(struct decoder *decoder);
 
 const struct decode_info *decode_info(const struct decoder *decoder);
+struct capture *decode_capture(const struct decoder *decoder);
 
 /* Holds for all later runs. The lists in @selection must outlive them. */
 void decode_select(struct decoder *decoder, const struct decode_selection *selection);
+const struct decode_selection *decode_selection(const struct decoder *decoder);
 
 /* Goes through the whole capture. May be called any number of times. */
 int decode_run(struct decoder *decoder, const struct decode_request *request, struct error *err);
 
 const struct decode_totals *decode_totals(const struct decoder *decoder);
+/* The threads of the last run, selected or not: NULL past the last @id. */
+const struct decode_thread *decode_thread(const struct decoder *decoder, u32 id);
 
 /* After a run that delivered nothing: why, in one line. The caller frees it. */
 char *decode_why_empty(const struct decoder *decoder);

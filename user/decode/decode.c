@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <string.h>
+
+#include "decode/run.h"
+#include "decode/survey.h"
+
+#define MAX_INLINED	32
+
+/* The flow's first batch tells when a trace without records begins. */
+static int describe_trace(struct decoder *decoder, struct error *err)
+{
+	const struct capture_event *event = decoder->capture->pt_event;
+	struct flow_options options = { .detail = FLOW_DETAIL_COUNTS, .jobs = 1 };
+	struct decode_info *info = &decoder->info;
+	struct flow *flow = flow_open(decoder->capture, decoder->images, &options, err);
+	const struct flow_batch *first;
+
+	if (!flow)
+		return -EINVAL;
+	info->has_time = flow_clock(flow) != FLOW_CLOCK_NONE;
+	info->counts_ticks = flow_clock(flow) == FLOW_CLOCK_TSC;
+	first = info->has_time ? flow_next(flow) : NULL;
+	if (first && first->time && !info->has_samples)
+		info->start_ns = first->time;
+	else if (first && first->time)
+		info->start_ns = min(info->start_ns, first->time);
+	info->end_ns = max(info->end_ns, info->start_ns);
+	flow_close(flow);
+
+	info->fine_time = event && event->attr.config & (PT_CONFIG_MTC | PT_CONFIG_CYC);
+	info->traces_user = !event || !event->attr.exclude_user;
+	info->traces_kernel = !event || !event->attr.exclude_kernel;
+	return 0;
+}
+
+static int describe(struct decoder *decoder, struct error *err)
+{
+	const struct capture *capture = decoder->capture;
+	struct decode_info *info = &decoder->info;
+
+	info->path = capture->path;
+	info->raw = capture->raw;
+	info->start_ns = capture->first_time;
+	info->end_ns = capture->last_time;
+	info->has_time = capture->last_time;
+	array_for_each(trace, &capture->traces)
+		info->trace_bytes += trace->size;
+	info->has_trace = info->trace_bytes;
+	array_for_each(event, &capture->events) {
+		*array_push(&info->events) = (*event)->name;
+		info->has_samples |= (*event)->samples > 0;
+	}
+	array_for_each(entry, &decoder->journal.entries)
+		if (entry->is_trigger && entry->trigger.action == DECODE_FREEZE)
+			*array_push(&info->triggers) = entry->trigger;
+	return info->has_trace ? describe_trace(decoder, err) : 0;
+}
+
+struct decoder *decode_open(const struct decode_options *options, struct error *err)
+{
+	struct decoder *decoder = xzalloc(sizeof(*decoder));
+	const struct image_options where = {
+		.images = options->images.items,
+		.image_count = options->images.count,
+		.symfs = options->symfs,
+		.kallsyms = options->kallsyms,
+		.vmlinux = options->vmlinux,
+		.kcore = options->kcore,
+	};
+
+	decoder->options = options;
+	decoder->capture = options->raw ? capture_open_raw(options->path, options->cpu_model, err) :
+					  capture_open(options->path, err);
+	if (!decoder->capture)
+		goto close;
+	if (options->cpu_model &&
+	    !capture_machine_set_cpu(&decoder->capture->machine, options->cpu_model)) {
+		error_set(err, EINVAL, "'%s' is no CPU model: write FAMILY/MODEL[/STEPPING]",
+			  options->cpu_model);
+		goto close;
+	}
+	decoder->images = images_new(decoder->capture, &where, err);
+	if (!decoder->images)
+		goto close;
+	decoder->functions = functions_new(decoder->images);
+	decoder->survey = survey_new(decoder);
+	journal_read(&decoder->journal, decoder->capture);
+	if (describe(decoder, err))
+		goto close;
+	return decoder;
+
+close:
+	decode_close(decoder);
+	return NULL;
+}
+
+void decode_close(struct decoder *decoder)
+{
+	if (!decoder)
+		return;
+	run_free(decoder->run);
+	survey_free(decoder->survey);
+	functions_free(decoder->functions);
+	journal_free(&decoder->journal);
+	if (decoder->images)
+		images_free(decoder->images);
+	if (decoder->capture)
+		capture_close(decoder->capture);
+	free(decoder->info.events.items);
+	free(decoder->info.triggers.items);
+	free(decoder);
+}
+
+const struct decode_info *decode_info(const struct decoder *decoder)
+{
+	return &decoder->info;
+}
+
+struct capture *decode_capture(const struct decoder *decoder)
+{
+	return decoder->capture;
+}
+
+void decode_select(struct decoder *decoder, const struct decode_selection *selection)
+{
+	decoder->selection = *selection;
+	functions_select(decoder->functions, &decoder->selection);
+}
+
+const struct decode_selection *decode_selection(const struct decoder *decoder)
+{
+	return &decoder->selection;
+}
+
+int decode_run(struct decoder *decoder, const struct decode_request *request, struct error *err)
+{
+	void (*progress)(u64 done, u64 total) = decoder->options->progress;
+	u64 done, total;
+	struct run *run;
+
+	run_free(decoder->run);
+	run = run_new(decoder, request, err);
+	decoder->run = run;
+	if (!run)
+		return -EINVAL;
+	while (run_step(run)) {
+		flow_progress(run->flow, &done, &total);
+		if (progress && done < total)
+			progress(done, total);
+	}
+	run_finish(run);
+	if (progress)
+		progress(decoder->info.trace_bytes, decoder->info.trace_bytes);
+	return run->result;
+}
+
+const struct decode_totals *decode_totals(const struct decoder *decoder)
+{
+	static const struct decode_totals none;
+
+	return decoder->run ? &decoder->run->totals : &none;
+}
+
+const struct decode_thread *decode_thread(const struct decoder *decoder, u32 id)
+{
+	const struct run *run = decoder->run;
+
+	return run && id < run->threads.count ? &run->threads.items[id]->public : NULL;
+}
+
+struct decode_place decode_locate(struct decoder *decoder, const struct decode_event *event, u64 ip)
+{
+	s32 pid = event->thread ? event->thread->pid : -1;
+
+	return site_place(functions_locate(decoder->functions, pid, ip, event->time_ns, false), ip);
+}
+
+size_t decode_lines(struct decoder *decoder, struct decode_place place, struct decode_line *lines,
+		    size_t max)
+{
+	const struct function *function = container_of(place.function, struct function, public);
+	struct source_frame frames[MAX_INLINED];
+	size_t count = 0, found;
+
+	if (!function->code || !function->code->bytes)
+		return 0;
+	found = code_source(function->code, place.address + function->code_bias, frames,
+			    min(max, ARRAY_SIZE(frames)));
+	for (size_t i = 0; i < found; i++)
+		if (frames[i].file)
+			lines[count++] = (struct decode_line){
+				.function = frames[i].function ?: function->public.name,
+				.file = frames[i].file,
+				.line = frames[i].line,
+			};
+	return count;
+}
+
+const char *decode_frame_kind_name(enum decode_frame_kind kind)
+{
+	static const char *const names[] = {
+		[DECODE_FRAME_CALL] = "call",
+		[DECODE_FRAME_SYSCALL] = "system call",
+		[DECODE_FRAME_PAGE_FAULT] = "page fault",
+		[DECODE_FRAME_EXCEPTION] = "exception",
+		[DECODE_FRAME_INTERRUPT] = "interrupt",
+		[DECODE_FRAME_SIGNAL] = "signal",
+		[DECODE_FRAME_PROBE] = "probe",
+	};
+
+	return names[kind];
+}
+
+const char *decode_gap_cause_name(enum decode_gap_cause cause)
+{
+	static const char *const names[DECODE_GAP_CAUSES] = {
+		[DECODE_GAP_OVERFLOW] = "overflow",
+		[DECODE_GAP_LOST_TRACE] = "lost trace",
+		[DECODE_GAP_LOST_RECORDS] = "lost records",
+		[DECODE_GAP_NO_CODE] = "missing code",
+		[DECODE_GAP_BAD_TRACE] = "trace error",
+		[DECODE_GAP_OFFLINE] = "offline",
+		[DECODE_GAP_THROTTLED] = "throttled",
+		[DECODE_GAP_PAUSED] = "paused",
+	};
+
+	return names[cause];
+}
+
+const char *decode_action_name(enum decode_action action)
+{
+	static const char *const names[] = {
+		[DECODE_FREEZE] = "freeze",
+		[DECODE_PAUSE] = "pause",
+		[DECODE_RESUME] = "resume",
+	};
+
+	return names[action];
+}

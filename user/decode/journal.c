@@ -1,0 +1,266 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <string.h>
+
+#include "decode/journal.h"
+
+void journal_copy(void *to, size_t size, const struct capture_record *record)
+{
+	memset(to, 0, size);
+	memcpy(to, record->data, min(size, (size_t)record->size));
+}
+
+static char *span_text(struct journal *journal, const struct capture_record *record,
+		       struct ptdev_span span)
+{
+	const char *text = (const char *)record->data + min((u32)span.offset, record->size);
+	size_t room = span.offset + span.size <= record->size ? span.size : 0;
+
+	return str_map_insert_bytes(&journal->texts, text, strnlen(text, room))->key;
+}
+
+/* The SYMBOL in a label such as "slow:SYMBOL@FILE>200us" or "kprobe:SYMBOL+4". */
+static char *label_function(struct journal *journal, const char *label, bool timed)
+{
+	const char *name = strchr(label, ':'), *end;
+
+	if (!name)
+		return NULL;
+	name++;
+	end = strchr(name, '@') ?: (timed ? strrchr(name, '>') : strstr(name, "+0x"));
+	return str_map_insert_bytes(&journal->texts, name, end ? end - name : strlen(name))->key;
+}
+
+static void read_recorder(struct journal *journal, const struct capture_record *record)
+{
+	struct ptdev_record_recorder recorder;
+	struct task_filter *filter = array_push(&journal->filters);
+
+	journal_copy(&recorder, sizeof(recorder), record);
+	journal->by_cgroup = recorder.target == PTDEV_TARGET_CGROUP;
+	journal->after_ns = recorder.after_ns;
+	journal->lost = recorder.lost;
+	*filter = (struct task_filter){ .since = record->time };
+}
+
+static void read_probe(struct journal *journal, const struct capture_record *record)
+{
+	struct ptdev_record_probe probe;
+	struct journal_probe *known;
+	u64 number;
+
+	journal_copy(&probe, sizeof(probe), record);
+	number = probe.id - PTDEV_ID_PROBE;
+	if (number >= PTDEV_MAX_PROBES)
+		return;
+	known = &journal->probes[number];
+	known->label = span_text(journal, record, probe.label);
+	known->source = probe.source;
+	known->on_return = probe.threshold_ns || probe.flags & PTDEV_PROBE_RETURN;
+	if (probe.source == PTDEV_SOURCE_KPROBE || probe.source == PTDEV_SOURCE_UPROBE) {
+		known->function = label_function(journal, known->label, probe.threshold_ns);
+		journal->has_probes = true;
+	}
+	if (probe.source == PTDEV_SOURCE_TRACE)
+		journal->trace_probes |= BIT_ULL(number);
+}
+
+static void read_filter(struct journal *journal, const struct capture_record *record)
+{
+	struct ptdev_record_filter filter;
+	struct task_filter *tasks;
+
+	journal_copy(&filter, sizeof(filter), record);
+	if (!journal->filters.count || !(filter.probes & journal->trace_probes))
+		return;
+	tasks = &journal->filters.items[journal->filters.count - 1];
+	if (filter.kind == PTDEV_FILTER_PID)
+		id_list_add(&tasks->ids, filter.start);
+	else if (filter.kind == PTDEV_FILTER_COMM)
+		*array_push(&tasks->names) = span_text(journal, record, filter.text);
+}
+
+static void read_description(struct journal *journal, const struct capture_record *record)
+{
+	struct ptdev_record_member member;
+
+	switch (record->kind) {
+	case PTDEV_RECORD_RECORDER:
+		read_recorder(journal, record);
+		break;
+	case PTDEV_RECORD_PROBE:
+		read_probe(journal, record);
+		break;
+	case PTDEV_RECORD_FILTER:
+		read_filter(journal, record);
+		break;
+	case PTDEV_RECORD_MEMBER:
+		journal_copy(&member, sizeof(member), record);
+		u64_map_insert(&journal->members, member.tid);
+		break;
+	}
+}
+
+static void describe_cause(const struct journal *journal, u32 number, struct journal_entry *entry)
+{
+	const struct journal_probe *probe = &journal->probes[number % PTDEV_MAX_PROBES];
+	struct decode_trigger *trigger = &entry->trigger;
+
+	if (number == PTDEV_TRIGGER_REQUEST) {
+		trigger->text = "request";
+	} else if (number == PTDEV_TRIGGER_MODULE) {
+		trigger->text = "ptdev_freeze()";
+	} else if (number == PTDEV_TRIGGER_PANIC) {
+		trigger->text = "panic";
+	} else if (number >= PTDEV_MAX_PROBES || !probe->label) {
+		trigger->text = "unknown trigger";
+	} else {
+		trigger->text = probe->label;
+		trigger->function = probe->function;
+		entry->at_entry = trigger->ip && !probe->on_return &&
+				  (probe->source == PTDEV_SOURCE_KPROBE ||
+				   probe->source == PTDEV_SOURCE_UPROBE);
+	}
+}
+
+static bool is_repeated(const struct journal *journal, const struct journal_entry *entry)
+{
+	for (size_t i = journal->entries.count; i--; ) {
+		const struct journal_entry *earlier = &journal->entries.items[i];
+
+		if (earlier->trigger.time_ns != entry->trigger.time_ns)
+			break;
+		if (earlier->is_trigger)
+			return earlier->trigger.action == entry->trigger.action;
+	}
+	return false;
+}
+
+static void read_trigger(struct journal *journal, const struct capture_record *record)
+{
+	struct journal_entry entry = { .is_trigger = true };
+	struct ptdev_record_trigger fired;
+
+	journal_copy(&fired, sizeof(fired), record);
+	entry.trigger = (struct decode_trigger){
+		.action = fired.action == PTDEV_ACTION_PAUSE ? DECODE_PAUSE :
+			  fired.action == PTDEV_ACTION_RESUME ? DECODE_RESUME : DECODE_FREEZE,
+		.time_ns = record->time,
+		.duration_ns = fired.duration_ns,
+		.ip = fired.ip,
+		.pid = fired.pid,
+		.tid = fired.tid,
+		.cpu = fired.cpu,
+	};
+	describe_cause(journal, fired.probe, &entry);
+	if (entry.at_entry || fired.duration_ns)
+		u64_map_insert(&journal->probed, fired.ip);
+	/* After a freeze with a tail, a STATE record says when the recording ended. */
+	entry.recording = entry.trigger.action == DECODE_RESUME ||
+			  (entry.trigger.action == DECODE_FREEZE && journal->after_ns);
+	if (!is_repeated(journal, &entry))
+		*array_push(&journal->entries) = entry;
+}
+
+static void read_state(struct journal *journal, const struct capture_record *record)
+{
+	struct ptdev_record_state change;
+
+	/* Nothing slips past a DISABLE, which has stopped every counter when it returns. */
+	journal_copy(&change, sizeof(change), record);
+	if (change.state == PTDEV_STATE_DISABLED || change.state == PTDEV_STATE_FREEZING)
+		return;
+	*array_push(&journal->entries) = (struct journal_entry){
+		.trigger.time_ns = record->time,
+		.recording = change.state == PTDEV_STATE_RUNNING,
+	};
+}
+
+static void link_entries(struct journal *journal)
+{
+	size_t count = journal->entries.count;
+
+	for (size_t i = count; i--; ) {
+		struct journal_entry *entry = &journal->entries.items[i];
+		struct u64_entry *first;
+
+		journal->trims |= !entry->recording;
+		if (!entry->is_trigger)
+			continue;
+		first = u64_map_find(&journal->first_of_thread, (u32)entry->trigger.tid);
+		entry->next_of_thread = first ? first->value : count;
+		u64_map_insert(&journal->first_of_thread, (u32)entry->trigger.tid)->value = i;
+	}
+	/* The journal is a ring too, and may have lost the pause that this resume ends. */
+	journal->starts_paused = count && journal->entries.items[0].is_trigger &&
+				 journal->entries.items[0].trigger.action == DECODE_RESUME &&
+				 !journal->lost.journal;
+}
+
+void journal_read(struct journal *journal, const struct capture *capture)
+{
+	struct capture_cursor *cursor = capture_cursor_new(capture, CAPTURE_OWN);
+	struct capture_record record;
+
+	/* A snapshot's description is younger than the triggers that it explains. */
+	while (capture_cursor_next(cursor, &record))
+		read_description(journal, &record);
+	capture_cursor_free(cursor);
+
+	cursor = capture_cursor_new(capture, CAPTURE_OWN);
+	while (capture_cursor_next(cursor, &record)) {
+		if (record.kind == PTDEV_RECORD_TRIGGER)
+			read_trigger(journal, &record);
+		else if (record.kind == PTDEV_RECORD_STATE)
+			read_state(journal, &record);
+	}
+	capture_cursor_free(cursor);
+	link_entries(journal);
+}
+
+static bool has_name(const struct task_filter *filter, const char *comm)
+{
+	/* The kernel keeps no more of a name than this. */
+	const size_t kept = 15;
+
+	array_for_each(name, &filter->names)
+		if (!strncmp(*name, comm, kept))
+			return true;
+	return false;
+}
+
+bool journal_admits(const struct journal *journal, const struct decode_thread *thread, u64 time)
+{
+	size_t low = 0, high = journal->filters.count;
+	const struct task_filter *filter;
+
+	if (journal->by_cgroup && !u64_map_find(&journal->members, (u32)thread->tid))
+		return false;
+	if (!high)
+		return true;
+	while (high - low > 1) {
+		size_t middle = (low + high) / 2;
+
+		if (journal->filters.items[middle].since <= time)
+			low = middle;
+		else
+			high = middle;
+	}
+	filter = &journal->filters.items[low];
+	return (!filter->ids.count || id_list_has(&filter->ids, thread->pid) ||
+		id_list_has(&filter->ids, thread->tid)) &&
+	       (!filter->names.count || has_name(filter, thread->comm));
+}
+
+void journal_free(struct journal *journal)
+{
+	array_for_each(filter, &journal->filters) {
+		free(filter->ids.items);
+		free(filter->names.items);
+	}
+	free(journal->filters.items);
+	free(journal->entries.items);
+	u64_map_free(&journal->first_of_thread);
+	u64_map_free(&journal->members);
+	u64_map_free(&journal->probed);
+	str_map_free(&journal->texts);
+}

@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What the module noted about a recording: its triggers, the periods in which it
+ * was meant to run, and the tasks that it was meant to follow. PT hardware obeys
+ * neither exactly, so the decoder does. Empty for perf's files and raw traces.
+ */
+#ifndef PTDEV_DECODE_JOURNAL_H
+#define PTDEV_DECODE_JOURNAL_H
+
+#include <linux/ptdev.h>
+
+#include "base/hash.h"
+#include "capture/reader.h"
+#include "decode/decode.h"
+
+/* A trigger, or a change of state by request. */
+struct journal_entry {
+	struct decode_trigger trigger;	/* only the time is set, unless @is_trigger */
+	size_t next_of_thread;	/* the next trigger that fired in the same thread */
+	bool is_trigger;
+	bool recording;		/* from here on */
+	bool at_entry;		/* the trace shows the hit of its probe, at trigger.ip */
+};
+
+struct task_filter {
+	u64 since;
+	struct id_list ids;
+	ARRAY_OF(char *) names;
+};
+
+struct journal_probe {
+	char *label, *function;
+	u32 source;
+	bool on_return;
+};
+
+struct journal {
+	ARRAY_OF(struct journal_entry) entries;		/* by time */
+	struct u64_map first_of_thread;			/* tid to index */
+	struct u64_map probed;				/* addresses at which triggers fired */
+	bool has_probes;	/* uprobes or kprobes */
+	bool trims;		/* some entry stops the recording */
+	bool starts_paused;
+	ARRAY_OF(struct task_filter) filters;		/* by time */
+	bool by_cgroup;
+	struct u64_map members;
+	struct ptdev_losses lost;
+	struct journal_probe probes[PTDEV_MAX_PROBES];
+	u64 trace_probes;	/* a bit for each */
+	u64 after_ns;
+	struct str_map texts;
+};
+
+void journal_read(struct journal *journal, const struct capture *capture);
+void journal_free(struct journal *journal);
+
+/* Whether the pid, comm and cgroup filters in force at @time let the trace of @thread in. */
+bool journal_admits(const struct journal *journal, const struct decode_thread *thread, u64 time);
+
+/* Copies a record of the module's, which old ones may make short and files unaligned. */
+void journal_copy(void *to, size_t size, const struct capture_record *record);
+
+#endif

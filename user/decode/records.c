@@ -1,0 +1,212 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The part of the stream that comes from records and not from the trace. */
+#include "decode/run.h"
+
+static void next_record(struct run *run)
+{
+	run->has_record = capture_cursor_next(run->cursor, &run->record);
+}
+
+void records_start(struct run *run)
+{
+	const struct decoder *decoder = run->decoder;
+	u64 types = CAPTURE_TYPE(PERF_RECORD_COMM) | CAPTURE_TYPE(PERF_RECORD_FORK) |
+		    CAPTURE_TYPE(PERF_RECORD_EXIT);
+
+	if (run->request)
+		types |= CAPTURE_TYPE(PERF_RECORD_SAMPLE) | CAPTURE_TYPE(PERF_RECORD_LOST) |
+			 CAPTURE_TYPE(PERF_RECORD_LOST_SAMPLES) |
+			 CAPTURE_TYPE(PERF_RECORD_THROTTLE) | CAPTURE_OWN;
+	/* With a trace, the flow knows better where a switch belongs. */
+	if (!decoder->info.has_trace)
+		types |= CAPTURE_TYPE(PERF_RECORD_SWITCH) |
+			 CAPTURE_TYPE(PERF_RECORD_SWITCH_CPU_WIDE);
+	run->cursor = capture_cursor_new(decoder->capture, types);
+	run->announced = xzalloc(decoder->journal.entries.count + 1);
+	next_record(run);
+}
+
+static struct thread *known_thread(struct run *run, s32 tid)
+{
+	return tid > 0 ? u64_map_get(&run->threads_by_key, tid) : NULL;
+}
+
+static void handle_comm(struct run *run, const struct capture_record *record)
+{
+	const struct perf_comm *comm = record->data;
+	struct thread *thread = known_thread(run, comm->tid);
+
+	if (!thread)
+		return;
+	thread->public.comm = comm->name;
+	thread->exited = false;
+	if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+		thread->exec_time = record->time;
+}
+
+static void handle_task(struct run *run, const struct capture_record *record)
+{
+	const struct perf_task *task = record->data;
+	struct thread *thread = known_thread(run, task->tid);
+	const struct frame *top;
+
+	if (!thread)
+		return;
+	top = stack_top(thread);
+	if (record->type == PERF_RECORD_EXIT) {
+		/* In a trace of the kernel it runs on for a while. */
+		thread->exited = true;
+		if (top && top->flags & DECODE_UNTRACED && top->kind)
+			stack_clear(thread, DECODE_UNFINISHED);
+	} else if (thread->exited) {
+		/* A new thread has been given the same number. */
+		stack_clear(thread, DECODE_UNFINISHED);
+		thread->exited = false;
+		thread->public.pid = task->pid;
+		thread->public.comm = images_thread_name(run->decoder->images, task->tid,
+							 record->time) ?: thread->public.comm;
+	}
+}
+
+static void handle_switch(struct run *run, const struct capture_record *record)
+{
+	struct decode_event event = {
+		.preempted = record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT,
+	};
+	struct thread *thread = run_thread(run, record->pid, record->tid, record->cpu,
+					   record->time);
+
+	thread->cpu = record->cpu;
+	thread->time = max(thread->time, record->time);
+	if (!run->by_function && window_has_time(run, record->time) &&
+	    window_has_task(run, thread, record->cpu))
+		run_emit(thread, record->misc & PERF_RECORD_MISC_SWITCH_OUT ? DECODE_SWITCH_OUT :
+									      DECODE_SWITCH_IN,
+			 &event);
+}
+
+static void report_gap(struct run *run, s32 cpu, u64 start, const struct decode_gap *gap)
+{
+	if ((window_has_time(run, start) || window_has_time(run, gap->end_ns)) &&
+	    (cpu < 0 || window_has_task(run, NULL, cpu)))
+		run_report_gap(run, NULL, cpu, start, gap);
+}
+
+static void handle_loss(struct run *run, const struct capture_record *record)
+{
+	struct decode_gap gap = {
+		.cause = DECODE_GAP_LOST_RECORDS,
+		.end_ns = record->time,
+		.text = "records were lost",
+	};
+
+	if (record->type == PERF_RECORD_LOST) {
+		gap.lost = ((const struct perf_lost *)record->data)->lost;
+	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {
+		gap.lost = ((const struct perf_lost_samples *)record->data)->lost;
+		gap.text = "samples were lost";
+	} else {
+		gap.cause = DECODE_GAP_THROTTLED;
+		gap.text = "the kernel throttled sampling";
+	}
+	report_gap(run, record->cpu, record->time, &gap);
+}
+
+static void handle_own(struct run *run, const struct capture_record *record)
+{
+	struct decode_gap gap = { .end_ns = record->time };
+	struct ptdev_record_gap noted;
+
+	if (record->kind != PTDEV_RECORD_GAP)
+		return;
+	journal_copy(&noted, sizeof(noted), record);
+	if (noted.cause == PTDEV_GAP_OFFLINE) {
+		gap.cause = DECODE_GAP_OFFLINE;
+		gap.text = "the CPU was offline";
+	} else if (noted.cause == PTDEV_GAP_SNAPSHOT) {
+		gap.cause = DECODE_GAP_PAUSED;
+		gap.text = "the trace stood still for a snapshot";
+	} else {
+		/* A full ring is reported by the flow, at its place in the trace. */
+		return;
+	}
+	report_gap(run, noted.cpu, min(noted.start, record->time), &gap);
+}
+
+static void handle_record(struct run *run, const struct capture_record *record)
+{
+	switch (record->type) {
+	case PERF_RECORD_SAMPLE:
+		samples_deliver(run, record);
+		break;
+	case PERF_RECORD_COMM:
+		handle_comm(run, record);
+		break;
+	case PERF_RECORD_FORK:
+	case PERF_RECORD_EXIT:
+		handle_task(run, record);
+		break;
+	case PERF_RECORD_SWITCH:
+	case PERF_RECORD_SWITCH_CPU_WIDE:
+		handle_switch(run, record);
+		break;
+	case PERF_RECORD_LOST:
+	case PERF_RECORD_LOST_SAMPLES:
+	case PERF_RECORD_THROTTLE:
+		handle_loss(run, record);
+		break;
+	default:
+		handle_own(run, record);
+	}
+}
+
+/* @thread is the one that has just run into the trigger's probe, or NULL if its time has come. */
+void records_announce(struct run *run, size_t index, struct thread *thread)
+{
+	const struct journal_entry *entry = &run->decoder->journal.entries.items[index];
+	const struct decode_trigger *trigger = &entry->trigger;
+	struct decode_event event = { .trigger = trigger };
+
+	if (run->announced[index] || !entry->is_trigger)
+		return;
+	run->announced[index] = true;
+	if (!thread) {
+		thread = run_thread(run, trigger->pid, trigger->tid, trigger->cpu,
+				    trigger->time_ns);
+		/* In a wrapped ring the thread may not have been seen since long before. */
+		thread->time = max(thread->time, trigger->time_ns);
+	}
+	if (!window_has_time(run, thread->time))
+		return;
+	event.type = DECODE_TRIGGER;
+	event.cpu = trigger->cpu;
+	event.time_ns = thread->time;
+	event.thread = window_has_task(run, thread, trigger->cpu) ? &thread->public : NULL;
+	run_deliver(run, &event);
+}
+
+static u64 next_entry_time(const struct run *run)
+{
+	const struct journal *journal = &run->decoder->journal;
+
+	if (run->next_entry == journal->entries.count)
+		return TIME_END;
+	return journal->entries.items[run->next_entry].trigger.time_ns;
+}
+
+u64 records_next_time(const struct run *run)
+{
+	return min(run->has_record ? run->record.time : TIME_END, next_entry_time(run));
+}
+
+void records_advance(struct run *run, u64 time)
+{
+	while (records_next_time(run) < time && !run->result) {
+		if (run->has_record && run->record.time <= next_entry_time(run)) {
+			handle_record(run, &run->record);
+			next_record(run);
+		} else {
+			records_announce(run, run->next_entry++, NULL);
+		}
+	}
+}

@@ -1,0 +1,320 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "decode/calls.h"
+#include "decode/recover.h"
+#include "decode/run.h"
+
+/* How far below the top longjmp or the unwinder's entry can be when the jump is made. */
+#define UNWINDER_FRAMES		4
+/* A transaction may return from this many of the frames in which it began. */
+#define TRANSACTION_FRAMES	16
+/* Steps that joining two stacks may take, beyond a few for each frame. */
+#define JOIN_STEPS		65536
+
+static bool has_function(const struct thread *thread, size_t index, struct site site)
+{
+	return same_function(thread->frames.items[index].site, site);
+}
+
+/* The role of the non-local exit that is under way, and the index of its frame. */
+static enum function_role find_unwinder(const struct thread *thread, size_t *index)
+{
+	size_t count = thread->frames.count;
+
+	for (size_t i = count; i-- && count - i <= UNWINDER_FRAMES; ) {
+		enum function_role role = thread->frames.items[i].site.function->role;
+
+		if (role == ROLE_LONGJMP || role == ROLE_THROW || role == ROLE_CONTEXT) {
+			*index = i;
+			return role;
+		}
+	}
+	return ROLE_PLAIN;
+}
+
+/* In a recursion, this tells the call that an exception or a longjmp is bound for. */
+static bool lands_in(struct thread *thread, size_t index, enum function_role role, u64 ip)
+{
+	const struct frame *frame = &thread->frames.items[index];
+	u64 pad;
+
+	if (role != ROLE_THROW)
+		return role == ROLE_PLAIN || frame->setjmp_to == ip;
+	if (index + 1 == thread->frames.count || frame[1].flags & DECODE_TAIL_CALL)
+		return false;
+	return run_landing_pad(thread, frame[1].return_to, &pad) && pad == ip;
+}
+
+bool recover_landing(struct thread *thread, struct site site, u64 ip)
+{
+	size_t floor = stack_search_floor(thread), unwinder = thread->frames.count;
+	enum function_role role = find_unwinder(thread, &unwinder);
+	ssize_t innermost = -1, floating = -1;
+
+	for (size_t i = unwinder; i-- > floor; ) {
+		const struct frame *frame = &thread->frames.items[i];
+
+		if (frame->state & FRAME_FLOATING)
+			floating = i;
+		if (frame->setjmp_to != ip && (site.function->vague || !has_function(thread, i, site)))
+			continue;
+		if (lands_in(thread, i, role, ip)) {
+			stack_cut(thread, i + 1, DECODE_UNWOUND);
+			return true;
+		}
+		if (innermost < 0)
+			innermost = i;
+	}
+	stack_search_failed(thread, floor);
+
+	if (innermost >= 0)
+		stack_cut(thread, innermost + 1, DECODE_UNWOUND);
+	else if (floating >= 0 && (role == ROLE_LONGJMP || role == ROLE_THROW))
+		recover_caller(thread, floating, (struct reveal){ .ip = ip, .unwound = true });
+	else
+		return false;
+	return true;
+}
+
+bool recover_return(struct thread *thread, u64 ip)
+{
+	size_t floor = stack_search_floor(thread);
+
+	for (size_t i = thread->frames.count; i-- > floor; ) {
+		if (thread->frames.items[i].return_to == ip) {
+			stack_cut(thread, i + 1, DECODE_UNWOUND);
+			stack_cut(thread, stack_level(thread, i), 0);
+			return true;
+		}
+	}
+	stack_search_failed(thread, floor);
+	return false;
+}
+
+/* Stubs, thunks and probes are hidden even if the trace starts in one. */
+static void enter_inferred(struct thread *thread, struct frame *frame)
+{
+	enum function_role role = frame->site.function->role;
+
+	if (!frame->kind)
+		frame->kind = frame->site.function->entry_kind;
+	if (role == ROLE_STUB || role == ROLE_THUNK || role == ROLE_PROBE_PAGE)
+		frame->state |= FRAME_HIDDEN | FRAME_PASSING;
+	/* A trace that a probe resumes begins in that probe. */
+	if (frame->kind == DECODE_FRAME_PROBE ||
+	    (role == ROLE_TRAP && thread->run->decoder->journal.has_probes))
+		calls_enter_probe(thread, frame);
+	else
+		stack_push(thread, frame);
+}
+
+void recover_caller(struct thread *thread, size_t index, struct reveal reveal)
+{
+	struct frame *ended = &thread->frames.items[index];
+	struct frame caller = {
+		.site = run_locate(thread, reveal.ip),
+		.stretch = ended->stretch,
+		.state = FRAME_FLOATING | (ended->state & FRAME_COROUTINE),
+		.flags = DECODE_INFERRED,
+	};
+
+	ended->stretch = NULL;
+	if (caller.stretch)
+		survey_note_caller(thread, caller.stretch, reveal);
+	stack_cut(thread, index, reveal.unwound ? DECODE_UNWOUND : 0);
+
+	/* It may have floated on top of an older stack, which it has now come down to. */
+	if (index && !(caller.state & FRAME_COROUTINE) && recover_return(thread, reveal.ip))
+		return;
+	enter_inferred(thread, &caller);
+}
+
+/*
+ * What the survey found at a point: frame 0 is the outermost caller that came
+ * to light, and frame @last is the function at @ip itself.
+ */
+struct chain {
+	struct thread *thread;
+	const struct reveal *reveals;
+	size_t last;
+	u64 ip;
+	bool fresh;		/* the last frame is known to be a new call */
+};
+
+static struct site chain_site(const struct chain *chain, size_t n)
+{
+	return run_locate(chain->thread,
+			  n == chain->last ? chain->ip : chain->reveals[chain->last - 1 - n].ip);
+}
+
+/* How frame @n, which is not the outermost, ends. */
+static const struct reveal *chain_exit(const struct chain *chain, size_t n)
+{
+	return &chain->reveals[chain->last - n];
+}
+
+/* The old stack has the first @matched frames of a chain, and they end at @keep. */
+struct overlap {
+	size_t keep, matched;
+};
+
+/* Extends @overlap by the next frame of @chain, if the next level of the stack is that call. */
+static bool extend(const struct chain *chain, struct overlap *overlap)
+{
+	const struct frame_list *old = &chain->thread->frames;
+	size_t n = overlap->matched, i = overlap->keep;
+	struct site site;
+
+	if (n > chain->last || (n == chain->last && chain->fresh) || i == old->count ||
+	    old->items[i].flags & DECODE_UNTRACED)
+		return false;
+	if (old->items[i].return_to != chain_exit(chain, n)->ip && !chain_exit(chain, n)->unwound)
+		return false;
+
+	site = chain_site(chain, n);
+	do {
+		/* The kernel's entry code runs through many symbols without a jump. */
+		if (same_function(old->items[i].site, site) || site.function->vague ||
+		    (chain_exit(chain, n)->kind && site.function->public.kernel)) {
+			*overlap = (struct overlap){ i + 1, n + 1 };
+			return true;
+		}
+	} while (++i < old->count && old->items[i].flags & DECODE_TAIL_CALL);
+	return false;
+}
+
+/*
+ * The longest overlap, where the outermost frames agree. In a recursion several
+ * can be as long, and then the depth is taken to have changed least.
+ */
+static struct overlap find_overlap(const struct chain *chain)
+{
+	struct thread *thread = chain->thread;
+	size_t steps = JOIN_STEPS + 4 * chain->last, floor = 0;
+	struct site outermost = chain_site(chain, 0);
+	struct overlap best = {};
+
+	if (!chain->last && chain->fresh)
+		return best;
+	if (thread->frames.count > steps / 2)
+		floor = thread->frames.count - steps / 2;
+	for (size_t i = floor; i < thread->frames.count && steps; i++) {
+		struct overlap overlap = { i + 1, 1 };
+		bool called_on = chain->last && i + 1 < thread->frames.count &&
+				 thread->frames.items[i + 1].return_to == chain_exit(chain, 1)->ip &&
+				 !(thread->frames.items[i + 1].flags & DECODE_TAIL_CALL);
+
+		if (!called_on && !has_function(thread, i, outermost))
+			continue;
+		while (steps && extend(chain, &overlap))
+			steps--;
+		if (overlap.matched >= best.matched)
+			best = overlap;
+	}
+	return best;
+}
+
+static void enter_chain(const struct chain *chain, size_t first)
+{
+	struct thread *thread = chain->thread;
+
+	for (size_t n = first; n <= chain->last && thread->frames.count < DECODE_MAX_DEPTH; n++) {
+		struct frame frame = { .site = chain_site(chain, n), .state = FRAME_FLOATING };
+
+		if (n < chain->last || !chain->fresh)
+			frame.flags = DECODE_INFERRED;
+		if (n && !chain_exit(chain, n)->unwound) {
+			frame.state = 0;
+			frame.kind = chain_exit(chain, n)->kind;
+			frame.return_to = chain_exit(chain, n)->ip;
+			frame.call_site = frame.return_to - 1 - stack_top(thread)->site.bias;
+		}
+		enter_inferred(thread, &frame);
+	}
+}
+
+/* With no overlap in sight, the old frames stay under the new ones, but no earlier guess does. */
+static size_t frames_below_guess(struct thread *thread)
+{
+	size_t floor = max(stack_search_floor(thread), (size_t)1);
+
+	for (size_t i = thread->frames.count; i-- > floor; )
+		if (thread->frames.items[i].state & FRAME_FLOATING)
+			return i;
+	return thread->frames.count;
+}
+
+void recover_stack(struct thread *thread, u64 ip)
+{
+	struct chain chain = { .thread = thread, .ip = ip };
+	struct site site = run_locate(thread, ip);
+	const struct stretch *stretch;
+	struct overlap overlap;
+	u64 now = thread->time;
+
+	chain.fresh = site_is_entry(site, ip) ||
+		      (thread->fresh_call && same_function(site, run_locate(thread, thread->fresh_call)));
+	thread->fresh_call = 0;
+	thread->excess = 0;
+	thread->lost = false;
+	thread->stopped = false;
+
+	if (!thread->run->request) {
+		stack_cut(thread, 0, 0);
+		enter_inferred(thread, &(struct frame){
+			.site = site,
+			.state = FRAME_FLOATING,
+			.stretch = survey_begin_stretch(thread, ip),
+		});
+		return;
+	}
+
+	stretch = survey_ask(thread, ip);
+	if (stretch) {
+		chain.reveals = stretch->reveals.items;
+		chain.last = stretch->reveals.count;
+	}
+	overlap = find_overlap(&chain);
+	if (!overlap.matched && !(stretch && stretch->complete))
+		overlap.keep = frames_below_guess(thread);
+
+	/* Calls that ended unseen are known to have lasted until we last saw the thread. */
+	thread->time = thread->seen_time;
+	stack_cut(thread, overlap.keep, DECODE_UNFINISHED);
+	thread->time = now;
+	stack_show_rest(thread);
+	enter_chain(&chain, overlap.matched);
+}
+
+void recover_transaction_begin(struct thread *thread)
+{
+	size_t count = min(thread->frames.count, (size_t)TRANSACTION_FRAMES);
+
+	/* An abort goes back to the outermost of nested transactions. */
+	if (thread->transaction.count)
+		return;
+	thread->transaction_base = thread->frames.count - count;
+	for (size_t i = thread->transaction_base; i < thread->frames.count; i++)
+		*array_push(&thread->transaction) = thread->frames.items[i];
+}
+
+/* An abort undoes returns as well as calls. */
+void recover_transaction_abort(struct thread *thread, u64 ip)
+{
+	const struct frame_list *saved = &thread->transaction;
+	size_t base = thread->transaction_base, same = 0;
+
+	if (!saved->count || base > thread->frames.count) {
+		if (!recover_landing(thread, run_locate(thread, ip), ip))
+			recover_stack(thread, ip);
+		thread->transaction.count = 0;
+		return;
+	}
+	while (same < saved->count && base + same < thread->frames.count &&
+	       thread->frames.items[base + same].start_instructions ==
+	       saved->items[same].start_instructions)
+		same++;
+	stack_cut(thread, base + same, DECODE_UNWOUND);
+	for (; same < saved->count; same++)
+		stack_push_again(thread, &saved->items[same]);
+	thread->transaction.count = 0;
+}

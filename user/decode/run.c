@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* One pass over a capture: takes the flow batch by batch, and turns it into events. */
+#include "decode/calls.h"
+#include "decode/run.h"
+#include "image/landing.h"
+
+static enum flow_detail detail_needed(const struct run *run)
+{
+	const struct decoder *decoder = run->decoder;
+
+	if (run->want & DECODE_WANT(DECODE_BLOCK))
+		return FLOW_DETAIL_INSNS;
+	if (run->want & DECODE_WANT(DECODE_BRANCH))
+		return FLOW_DETAIL_BRANCHES;
+	if (run->follows_calls || run->want & DECODE_WANT(DECODE_PTWRITE) ||
+	    decoder->journal.trims || decoder->selection.from_ns || decoder->selection.to_ns)
+		return FLOW_DETAIL_CALLS;
+	return FLOW_DETAIL_COUNTS;
+}
+
+struct run *run_new(struct decoder *decoder, const struct decode_request *request,
+		    struct error *err)
+{
+	struct run *run = xzalloc(sizeof(*run));
+	struct flow_options options = {
+		.engine = decoder->options->libipt ? FLOW_ENGINE_LIBIPT : FLOW_ENGINE_WALKER,
+		.jobs = decoder->options->jobs,
+	};
+
+	run->decoder = decoder;
+	run->request = request;
+	run->want = request ? request->want : 0;
+	run->by_function = request && decoder->selection.functions.count;
+	run->follows_calls = !request || run->by_function || run->want & DECODE_WANT_FRAMES;
+	run->detail = detail_needed(run);
+	options.detail = run->detail;
+	run->flow = flow_open(decoder->capture, decoder->images, &options, err);
+	if (!run->flow) {
+		free(run);
+		return NULL;
+	}
+	records_start(run);
+	return run;
+}
+
+struct thread *run_thread(struct run *run, s32 pid, s32 tid, s32 cpu, u64 time)
+{
+	/* All idle tasks have tid 0, and an unknown thread can only be told by its CPU. */
+	u64 key = (u32)tid | (tid > 0 ? 0 : (u64)(u32)cpu << 32);
+	struct u64_entry *entry = u64_map_insert(&run->threads_by_key, key);
+	const struct decoder *decoder = run->decoder;
+	struct thread *thread = entry->ptr;
+
+	if (unlikely(!thread)) {
+		const struct u64_entry *first = u64_map_find(&decoder->journal.first_of_thread,
+							     (u32)tid);
+
+		thread = xzalloc(sizeof(*thread));
+		thread->public = (struct decode_thread){
+			.pid = tid > 0 ? images_thread_pid(decoder->images, tid, time) : tid,
+			.tid = tid,
+			.id = run->threads.count,
+			.comm = images_thread_name(decoder->images, tid, time) ?:
+				tid ? "[unknown]" : "swapper",
+		};
+		thread->run = run;
+		thread->key = key;
+		thread->cpu = cpu;
+		thread->lost = true;
+		thread->next_trigger = first ? first->value : decoder->journal.entries.count;
+		entry->ptr = thread;
+		*array_push(&run->threads) = thread;
+	}
+	if (pid >= 0)
+		thread->public.pid = pid;
+	return thread;
+}
+
+bool run_landing_pad(struct thread *thread, u64 return_to, u64 *pad)
+{
+	struct site site = run_locate(thread, return_to - 1);
+	struct binary *binary = site.function->code ? code_binary(site.function->code) : NULL;
+
+	if (!binary || site.function->vague ||
+	    !binary_landing_pad(binary, return_to - 1 - site.bias, pad))
+		return false;
+	*pad += site.bias;
+	return true;
+}
+
+void run_report_gap(struct run *run, struct thread *thread, s32 cpu, u64 time,
+		    const struct decode_gap *gap)
+{
+	struct decode_event event = { .type = DECODE_GAP, .cpu = cpu, .time_ns = time, .gap = gap };
+	struct decode_totals *totals = &run->totals;
+
+	totals->gaps[gap->cause]++;
+	if (gap->cause != DECODE_GAP_PAUSED)
+		totals->gap_ns += gap->end_ns - time;
+	totals->errors += gap->cause == DECODE_GAP_NO_CODE || gap->cause == DECODE_GAP_BAD_TRACE;
+	totals->overflows += gap->cause == DECODE_GAP_OVERFLOW;
+	totals->lost += gap->cause == DECODE_GAP_LOST_TRACE ? 1 : gap->lost;
+	event.thread = thread ? &thread->public : NULL;
+	run_deliver(run, &event);
+}
+
+static void handle_gap(struct thread *thread, const struct flow_event *event)
+{
+	struct decode_gap gap = { .end_ns = thread->time, .ip = event->from };
+	struct run *run = thread->run;
+
+	if (event->type == FLOW_ERROR) {
+		gap.cause = event->error == FLOW_ERROR_NO_CODE ? DECODE_GAP_NO_CODE :
+								 DECODE_GAP_BAD_TRACE;
+		gap.text = flow_error_text(event->error);
+	} else {
+		gap.cause = event->type == FLOW_GAP ? DECODE_GAP_LOST_TRACE : DECODE_GAP_OVERFLOW;
+		gap.text = event->type == FLOW_GAP ? "the ring was full" :
+						     "the CPU dropped packets";
+		gap.end_ns = max(gap.end_ns, event->end_time);
+	}
+
+	if (run_selects(thread))
+		run_report_gap(run, thread, thread->cpu, thread->time, &gap);
+	/* What was lost may have held other threads, or the selected function. */
+	else if (window_has_time(run, thread->time) && thread->recording &&
+		 (thread->visible || event->type != FLOW_ERROR))
+		run_report_gap(run, NULL, thread->cpu, thread->time, &gap);
+	calls_lose(thread);
+}
+
+static void deliver_branch(struct thread *thread, const struct flow_event *from)
+{
+	static const enum decode_branch_kind kinds[] = {
+		[FLOW_CALL] = DECODE_BRANCH_CALL,
+		[FLOW_RETURN] = DECODE_BRANCH_RETURN,
+		[FLOW_JUMP] = DECODE_BRANCH_JUMP,
+		[FLOW_SYSCALL] = DECODE_BRANCH_SYSCALL,
+		[FLOW_FAR_RETURN] = DECODE_BRANCH_FAR_RETURN,
+		[FLOW_INTERRUPT] = DECODE_BRANCH_INTERRUPT,
+		[FLOW_TX_ABORT] = DECODE_BRANCH_ABORT,
+		[FLOW_ENABLE] = DECODE_BRANCH_TRACE_BEGIN,
+	};
+	struct decode_branch branch = { from->from, from->to, kinds[from->type] };
+	struct decode_event event = { .branch = &branch };
+
+	if (from->flags & FLOW_CONDITIONAL)
+		branch.kind = DECODE_BRANCH_CONDITIONAL;
+	run_emit(thread, DECODE_BRANCH, &event);
+}
+
+static inline void deliver_block(struct thread *thread, const struct flow_event *range)
+{
+	struct decode_block block = {
+		.ip = range->from,
+		.count = range->instructions,
+		.sizes = range->code->sizes,
+		.bytes = range->code->bytes,
+		.mode = range->flags & FLOW_32BIT ? 32 : range->flags & FLOW_16BIT ? 16 : 64,
+	};
+	struct decode_event event = { .block = &block };
+
+	run_emit(thread, DECODE_BLOCK, &event);
+}
+
+static void handle_switch(struct thread *thread, const struct flow_event *from)
+{
+	struct decode_event event = { .preempted = from->flags & FLOW_PREEMPTED };
+	bool out = from->type == FLOW_SWITCH_OUT;
+
+	if (run_selects(thread))
+		run_emit(thread, out ? DECODE_SWITCH_OUT : DECODE_SWITCH_IN, &event);
+	if (out && thread->exited)
+		stack_clear(thread, DECODE_UNFINISHED);
+	else if (thread->run->follows_calls)
+		calls_follow(thread, from);
+}
+
+/* Everything but a range and a branch. */
+static void handle_other(struct thread *thread, const struct flow_event *from)
+{
+	struct decode_event event = { .ptwrite = { from->value, from->from } };
+	struct run *run = thread->run;
+
+	switch (from->type) {
+	case FLOW_OVERFLOW:
+	case FLOW_GAP:
+	case FLOW_ERROR:
+		handle_gap(thread, from);
+		return;
+	case FLOW_SWITCH_OUT:
+	case FLOW_SWITCH_IN:
+		handle_switch(thread, from);
+		return;
+	case FLOW_PTWRITE:
+		if (run_selects(thread))
+			run_emit(thread, DECODE_PTWRITE, &event);
+		return;
+	}
+	if (run->follows_calls)
+		calls_follow(thread, from);
+	if ((from->type == FLOW_ENABLE || from->type == FLOW_TX_ABORT) && run_selects(thread))
+		deliver_branch(thread, from);
+}
+
+static inline void count(struct thread *thread, u64 instructions, u64 calls)
+{
+	struct run *run = thread->run;
+
+	thread->public.instructions += instructions;
+	if (likely(run_selects(thread))) {
+		run->totals.instructions += instructions;
+		thread->public.selected_instructions += instructions;
+		run->totals.calls += calls;
+		if (instructions)
+			run_count(thread);
+	} else if (thread->recording) {
+		run->unselected += instructions;
+	} else {
+		run->trimmed += instructions;
+	}
+}
+
+static inline void handle_event(struct run *run, struct thread *thread,
+				const struct flow_event *event)
+{
+	if (unlikely(event->time > run->deadline)) {
+		records_advance(run, event->time);
+		window_update(thread, event->time);
+	}
+	thread->seen_time = thread->time;
+	thread->time = max(thread->time, event->time);
+	count(thread, event->instructions,
+	      event->type == FLOW_CALL && run->detail != FLOW_DETAIL_COUNTS);
+
+	if (event->type == FLOW_RANGE) {
+		if (run_selects(thread))
+			deliver_block(thread, event);
+	} else if (likely(event->type <= FLOW_INTERRUPT)) {
+		if (unlikely(event->from == thread->trigger_ip))
+			window_pass_probe(thread, event);
+		if (unlikely(run->want & DECODE_WANT(DECODE_BRANCH)) && run_selects(thread))
+			deliver_branch(thread, event);
+		if (run->follows_calls)
+			calls_follow(thread, event);
+	} else {
+		handle_other(thread, event);
+	}
+}
+
+bool run_step(struct run *run)
+{
+	const struct flow_batch *batch = flow_next(run->flow);
+	u64 to_ns = run->request ? run->decoder->selection.to_ns : 0, before;
+	const struct flow_event *event, *end;
+	struct thread *thread;
+
+	if (!batch || (to_ns && batch->time > to_ns))
+		return false;
+	records_advance(run, batch->time);
+	thread = run_thread(run, batch->pid, batch->tid, batch->cpu, batch->time);
+	thread->cpu = batch->cpu;
+	window_update(thread, batch->time);
+
+	before = thread->public.instructions;
+	end = batch->events + batch->count;
+	for (event = batch->events; event < end; event++)
+		handle_event(run, thread, event);
+	thread->time = max(thread->time, batch->time);
+	count(thread, batch->instructions - (thread->public.instructions - before),
+	      run->detail == FLOW_DETAIL_COUNTS ? batch->calls : 0);
+	run->position += batch->instructions;
+	return !run->result;
+}
+
+void run_finish(struct run *run)
+{
+	u64 to_ns = run->decoder->selection.to_ns;
+
+	records_advance(run, to_ns ? to_ns + 1 : TIME_END);
+	array_for_each(thread, &run->threads)
+		stack_clear(*thread, DECODE_UNFINISHED);
+	warnings_collect(run);
+	flow_close(run->flow);
+	run->flow = NULL;
+}
+
+void run_free(struct run *run)
+{
+	if (!run)
+		return;
+	run->want = 0;
+	array_for_each(thread, &run->threads) {
+		stack_clear(*thread, 0);
+		free(*thread);
+	}
+	if (run->flow)
+		flow_close(run->flow);
+	capture_cursor_free(run->cursor);
+	array_for_each(warning, &run->totals.warnings)
+		free(*warning);
+	free(run->totals.warnings.items);
+	free(run->totals.rings.items);
+	free(run->samples.chain.items);
+	free(run->samples.ips.items);
+	free(run->samples.branches.items);
+	free(run->threads.items);
+	free(run->announced);
+	u64_map_free(&run->threads_by_key);
+	free(run);
+}

@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Samples, with their call chains resolved and their tracepoint fields as text. */
+#include <event-parse.h>
+
+#include "base/writer.h"
+#include "capture/tracepoints.h"
+#include "decode/run.h"
+
+/* Returns whether @ip lies in a selected function. */
+static bool add_to_chain(struct thread *thread, u64 ip, bool is_return_address)
+{
+	struct sample_buffers *buffers = &thread->run->samples;
+	struct site site = run_locate(thread, ip - is_return_address);
+
+	*array_push(&buffers->chain) = site_place(site, ip - is_return_address);
+	*array_push(&buffers->ips) = ip;
+	return site.function->selected;
+}
+
+static bool resolve_chain(struct thread *thread, const struct capture_sample *sample)
+{
+	bool selected, interrupted = true, first = true;
+
+	thread->run->samples.chain.count = 0;
+	thread->run->samples.ips.count = 0;
+	selected = add_to_chain(thread, sample->ip, false);
+	for (size_t i = 0; i < sample->callchain_count; i++) {
+		u64 ip = sample->callchain[i];
+
+		/* Each context begins with the instruction that was interrupted in it. */
+		if (ip >= PERF_CONTEXT_MAX) {
+			interrupted = true;
+			continue;
+		}
+		if (ip && !(first && is_kernel_address(ip) == is_kernel_address(sample->ip) &&
+			    same_function(run_locate(thread, ip), run_locate(thread, sample->ip))))
+			selected |= add_to_chain(thread, ip, !interrupted);
+		interrupted = false;
+		first = false;
+	}
+	return selected;
+}
+
+static u64 read_number(const u8 *bytes, size_t size, bool is_signed)
+{
+	unsigned int spare = 64 - 8 * size;
+	u64 value = 0;
+
+	memcpy(&value, bytes, size);
+	return is_signed ? (s64)(value << spare) >> spare : value;
+}
+
+/* libtraceevent's own printers trust the offsets in the data, so they are not used. */
+static void write_field(struct writer *out, const struct tep_format_field *field, const u8 *raw,
+			size_t raw_size)
+{
+	size_t offset = (unsigned int)field->offset, size = (unsigned int)field->size;
+
+	if (field->flags & TEP_FIELD_IS_DYNAMIC && size == 4 && offset + size <= raw_size) {
+		u32 location = read_number(raw + offset, size, false);
+
+		offset = (location & 0xffff) + (field->flags & TEP_FIELD_IS_RELATIVE ? offset + 4 : 0);
+		size = location >> 16;
+	}
+	if (offset + size > raw_size)
+		return;
+	raw += offset;
+
+	writer_printf(out, "%s%s=", writer_size(out) ? " " : "", field->name);
+	if (field->flags & TEP_FIELD_IS_STRING) {
+		writer_bytes(out, raw, strnlen((const char *)raw, size));
+	} else if (field->flags & TEP_FIELD_IS_ARRAY || !size || size > sizeof(u64)) {
+		for (size_t i = 0; i < size; i++)
+			writer_hex_padded(out, raw[i], 2, '0');
+	} else if (field->flags & TEP_FIELD_IS_SIGNED) {
+		writer_s64(out, read_number(raw, size, true));
+	} else {
+		u64 value = read_number(raw, size, false);
+
+		writer_printf(out, value >> 32 ? "%#llx" : "%llu", value);
+	}
+}
+
+static char *describe_fields(const struct capture *capture, const struct capture_event *event,
+			     const struct capture_sample *sample)
+{
+	const struct tep_event *format;
+	struct writer out;
+
+	format = sample->raw_size ? capture_tracepoint(capture, event) : NULL;
+	if (!format)
+		return NULL;
+	writer_init_memory(&out);
+	for (const struct tep_format_field *field = format->format.fields; field;
+	     field = field->next)
+		write_field(&out, field, sample->raw, sample->raw_size);
+	return writer_take(&out);
+}
+
+static void emit_sample(struct thread *thread, const struct capture_record *record,
+			const struct capture_sample *parsed)
+{
+	struct sample_buffers *buffers = &thread->run->samples;
+	char *fields = describe_fields(thread->run->decoder->capture, record->event, parsed);
+	struct decode_sample sample = {
+		.event = record->event->name,
+		.event_id = record->event->index,
+		.period = parsed->period,
+		.ip = parsed->ip,
+		.address = parsed->addr,
+		.chain = buffers->chain.items,
+		.chain_ips = buffers->ips.items,
+		.chain_length = buffers->chain.count,
+		.fields = fields,
+		.branch_count = parsed->branch_count,
+	};
+	struct decode_event event = {
+		.type = DECODE_SAMPLE,
+		.cpu = record->cpu,
+		.time_ns = thread->time,
+		.thread = &thread->public,
+		.sample = &sample,
+	};
+
+	buffers->branches.count = 0;
+	for (size_t i = 0; i < parsed->branch_count; i++)
+		*array_push(&buffers->branches) = (struct decode_branch){
+			parsed->branches[i].from, parsed->branches[i].to, DECODE_BRANCH_UNKNOWN
+		};
+	sample.branches = buffers->branches.items;
+	run_deliver(thread->run, &event);
+	free(fields);
+}
+
+void samples_deliver(struct run *run, const struct capture_record *record)
+{
+	struct thread *thread = run_thread(run, record->pid, record->tid, record->cpu,
+					   record->time);
+	bool selected = window_has_time(run, record->time) &&
+			window_has_task(run, thread, record->cpu);
+	bool wanted = run->want & DECODE_WANT(DECODE_SAMPLE);
+	struct capture_sample sample;
+
+	thread->time = max(thread->time, record->time);
+	if (selected && (wanted || run->by_function)) {
+		capture_sample_parse(record, &sample);
+		selected = resolve_chain(thread, &sample) || !run->by_function ||
+			   run_selects(thread);
+	}
+	if (!selected) {
+		run->unselected++;
+		return;
+	}
+	run->totals.samples++;
+	thread->public.selected_samples++;
+	run_count(thread);
+	if (wanted)
+		emit_sample(thread, record, &sample);
+}

@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What a run has to say about itself when it is over. */
+#include "base/nearest.h"
+#include "base/text.h"
+#include "decode/run.h"
+
+#define warn(run, ...)	(*array_push(&(run)->totals.warnings) = xformat(__VA_ARGS__))
+
+static void collect_rings(struct run *run)
+{
+	size_t count;
+	const struct flow_ring *rings = flow_rings(run->flow, &count);
+
+	for (size_t i = 0; i < count; i++)
+		*array_push(&run->totals.rings) = (struct decode_ring){
+			.cpu = rings[i].cpu,
+			.tid = rings[i].tid,
+			.bytes = rings[i].bytes,
+			.start_ns = rings[i].start_time,
+			.end_ns = rings[i].end_time,
+		};
+}
+
+static void warn_of_losses(struct run *run, const struct ptdev_losses *lost)
+{
+	if (lost->rate_limited)
+		warn(run, "%s samples were dropped by the rate limit; use a longer period",
+		     text_count(lost->rate_limited).text);
+	if (lost->sideband)
+		warn(run, "%s records of mappings or switches were lost, %s",
+		     text_count(lost->sideband).text, "so some code or threads may be wrong");
+	if (lost->journal && !run->decoder->capture->pt_snapshot)
+		warn(run, "%s records of triggers or gaps were lost, so pauses may be misplaced",
+		     text_count(lost->journal).text);
+}
+
+void warnings_collect(struct run *run)
+{
+	struct decoder *decoder = run->decoder;
+	const char *text;
+
+	collect_rings(run);
+	run->totals.unknown_records = decoder->capture->unknown_records;
+	array_for_each(warning, &decoder->capture->warnings)
+		warn(run, "%s", *warning);
+	for (size_t i = 0; (text = images_warning(decoder->images, i)); i++)
+		warn(run, "%s", text);
+	warn_of_losses(run, &decoder->journal.lost);
+	if (run->totals.too_deep)
+		warn(run, "%s calls were nested more than %s deep, and are not shown",
+		     text_count(run->totals.too_deep).text, text_count(DECODE_MAX_DEPTH).text);
+	if (decoder->info.counts_ticks && run->follows_calls)
+		warn(run, "nothing says how fast the TSC ran: times are its ticks, %s",
+		     "shown as if they were nanoseconds");
+}
+
+/* The first pattern that matches no function that the run has come across. */
+static char *unknown_function(const struct decoder *decoder)
+{
+	array_for_each(pattern, &decoder->selection.functions) {
+		struct nearest nearest;
+		bool found = false;
+
+		nearest_init(&nearest, *pattern);
+		array_for_each(function, &decoder->functions->all) {
+			found |= decode_function_matches(&(*function)->public, *pattern);
+			nearest_offer(&nearest, (*function)->public.name);
+		}
+		if (!found)
+			return xformat("no function '%s' ran in %s%s", *pattern, decoder->info.path,
+				       nearest_hint(&nearest));
+	}
+	return NULL;
+}
+
+static char *why_unselected(const struct decoder *decoder)
+{
+	const struct decode_selection *selection = &decoder->selection;
+	const struct decode_info *info = &decoder->info;
+	struct writer out;
+
+	writer_init_memory(&out);
+	writer_printf(&out, "nothing in %s matches the selection", info->path);
+	if ((selection->from_ns || selection->to_ns) && !info->has_time) {
+		writer_str(&out, ": it has no time");
+	} else if (selection->from_ns || selection->to_ns) {
+		writer_str(&out, "; it runs from ");
+		writer_seconds(&out, info->start_ns);
+		writer_str(&out, " to ");
+		writer_seconds(&out, info->end_ns);
+	} else {
+		writer_str(&out, "; 'ptdev-ctl decode --format summary' lists its threads and CPUs");
+	}
+	return writer_take(&out);
+}
+
+char *decode_why_empty(const struct decoder *decoder)
+{
+	const struct decode_info *info = &decoder->info;
+	const struct run *run = decoder->run;
+	const struct decode_selection *selection = &decoder->selection;
+
+	if (!info->has_trace && !info->has_samples)
+		return xformat("%s holds no trace and no samples: nothing that it covers ran",
+			       info->path);
+	if (run->totals.instructions || run->totals.samples)
+		return xformat("%s holds %s", info->path,
+			       run->totals.samples ? "no PT trace, only samples" :
+						     "a PT trace, but no samples");
+	if (run->unselected && selection->functions.count)
+		return unknown_function(decoder) ?: why_unselected(decoder);
+	if (selection->to_ns || selection->from_ns || selection->pids.count ||
+	    selection->tids.count || selection->cpus.count)
+		return why_unselected(decoder);
+	if (run->unselected)
+		return xformat("no task in %s passed the recorder's pid, comm or cgroup filter",
+			       info->path);
+	if (run->trimmed)
+		return xformat("the recorder was paused during all of %s: no resume trigger fired",
+			       info->path);
+	if (run->totals.errors)
+		return xformat("none of the trace in %s could be decoded", info->path);
+	return xformat("the trace in %s holds no instruction: the traced code did not run",
+		       info->path);
+}

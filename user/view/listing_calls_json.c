@@ -1,0 +1,285 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Calls as JSON: each with its duration, yet in the order in which they began.
+ *
+ * A call waits in a queue until it and all before it have ended. The few that
+ * stay open for longer than the queue can hold, such as main, would hold up the
+ * whole trace; a first run, which writes nothing, learns their durations. A
+ * trace without time needs none of this.
+ */
+#include "view/listing.h"
+
+#define QUEUE_SIZE	(1U << 20)
+#define UNLISTED	(~0ULL)
+
+struct call {
+	const struct decode_function *function;
+	u64 start_ns, duration_ns;
+	s32 tid;
+	u32 depth;
+	const char *source;
+	u16 flags;
+	u8 kind;
+	bool ended;
+};
+
+/* What the first run found out about a call. */
+struct foresight {
+	u64 number;
+	u64 duration_ns;
+	const char *trigger;
+	u16 flags;
+};
+
+struct foresights {
+	struct foresight *items;
+	size_t count, capacity;
+	size_t next;
+};
+
+struct thread_state {
+	u32 depth;		/* of the calls that are listed */
+	u64 last_ended;
+};
+
+struct call_list {
+	struct listing *listing;
+	ARRAY_OF(struct thread_state) threads;
+	struct foresights long_calls, triggers;
+	/* Calls are numbered as they begin. Those from @head to @tail are in the queue. */
+	u64 head, tail;
+	u64 first_slot;		/* the number of the call in slot 0, modulo the size */
+	struct call *queue;
+};
+
+/* What stands for untraced code, or for a probe, is no call of the program's. */
+static bool is_listed(const struct decode_frame *frame)
+{
+	return !(frame->flags & DECODE_UNTRACED) &&
+	       (frame->kind != DECODE_FRAME_PROBE || *frame->function->object);
+}
+
+static struct thread_state *thread_state(struct call_list *list, const struct decode_thread *thread)
+{
+	while (unlikely(list->threads.count <= thread->id))
+		*array_push(&list->threads) = (struct thread_state){ .last_ended = UNLISTED };
+	return &list->threads.items[thread->id];
+}
+
+/* A trigger belongs to the slow call that has just ended, or else to the call it fired in. */
+static void foresee_trigger(struct call_list *list, const struct decode_event *event)
+{
+	const struct decode_thread *thread = event->thread;
+	u64 number = UNLISTED;
+
+	if (!thread)
+		return;
+	for (u32 i = thread->depth; i-- && number == UNLISTED; )
+		number = thread->stack[i].value;
+	if (event->trigger->duration_ns || number == UNLISTED)
+		number = thread_state(list, thread)->last_ended;
+	if (number != UNLISTED)
+		*array_push(&list->triggers) = (struct foresight){
+			.number = number,
+			.trigger = event->trigger->text,
+		};
+}
+
+static int foresee(const struct decode_event *event, void *context)
+{
+	struct decode_frame *frame = event->frame;
+	struct call_list *list = context;
+
+	if (event->type == DECODE_ENTER) {
+		frame->value = is_listed(frame) ? list->tail++ : UNLISTED;
+	} else if (unlikely(event->type == DECODE_TRIGGER)) {
+		foresee_trigger(list, event);
+	} else if (frame->value != UNLISTED) {
+		thread_state(list, event->thread)->last_ended = frame->value;
+		if (unlikely(list->tail - frame->value >= QUEUE_SIZE))
+			*array_push(&list->long_calls) = (struct foresight){
+				.number = frame->value,
+				.duration_ns = event->time_ns - frame->start_ns,
+				.flags = frame->flags,
+			};
+	}
+	return 0;
+}
+
+static int compare_foresights(const void *a, const void *b)
+{
+	const struct foresight *first = a, *second = b;
+
+	return (first->number > second->number) - (first->number < second->number);
+}
+
+static void sort_foresights(struct foresights *all)
+{
+	if (all->count)
+		qsort(all->items, all->count, sizeof(*all->items), compare_foresights);
+}
+
+/* @number must rise from call to call. */
+static inline const struct foresight *take_foresight(struct foresights *all, u64 number)
+{
+	const struct foresight *found = NULL;
+
+	while (all->next < all->count && unlikely(all->items[all->next].number <= number))
+		found = &all->items[all->next++];
+	return found;
+}
+
+#define put_literal(to, text)	((char *)mempcpy(to, text, sizeof(text) - 1))
+
+static void write_extras(struct writer *out, const struct call *call, const struct foresight *mark)
+{
+	static const struct {
+		unsigned int flag;
+		const char *member;
+	} members[] = {
+		{ DECODE_INFERRED, ",\"inferred\":true" },
+		{ DECODE_RESUMED, ",\"resumed\":true" },
+		{ DECODE_TAIL_CALL, ",\"tail_call\":true" },
+		{ DECODE_UNFINISHED, ",\"unfinished\":true" },
+		{ DECODE_UNWOUND, ",\"unwound\":true" },
+		{ DECODE_SUSPENDED, ",\"suspended\":true" },
+		{ DECODE_HAS_GAP, ",\"gap\":true" },
+	};
+
+	if (call->kind) {
+		writer_str(out, ",\"kind\":");
+		writer_json_string(out, decode_frame_kind_name(call->kind));
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
+		if (call->flags & members[i].flag)
+			writer_str(out, members[i].member);
+	if (call->source) {
+		writer_str(out, ",\"source\":");
+		writer_json_string(out, call->source);
+	}
+	if (mark) {
+		writer_str(out, ",\"trigger\":");
+		writer_json_string(out, mark->trigger);
+	}
+}
+
+static void write_call(struct call_list *list, const struct call *call, u64 number)
+{
+	const struct label *name = listing_name(list->listing, call->function);
+	const struct foresight *mark = take_foresight(&list->triggers, number);
+	struct writer *out = list->listing->out;
+	char *to = put_literal(writer_reserve(out, 128), "{\"tid\":");
+
+	if (call->tid < 0)
+		*to++ = '-';
+	to = put_u64(to, llabs((s64)call->tid));
+	to = put_u64(put_literal(to, ",\"depth\":"), call->depth);
+	out->next = put_literal(to, ",\"function\":");
+	writer_bytes(out, name->text, name->length);
+	to = put_u64(put_literal(writer_reserve(out, 128), ",\"start_ns\":"), call->start_ns);
+	out->next = put_u64(put_literal(to, ",\"duration_ns\":"), call->duration_ns);
+	if (unlikely(call->kind || call->flags || call->source || mark))
+		write_extras(out, call, mark);
+	writer_bytes(out, "}\n", 2);
+}
+
+static struct call *queued(struct call_list *list, u64 number)
+{
+	return &list->queue[(number - list->first_slot) % QUEUE_SIZE];
+}
+
+static void write_ended(struct call_list *list)
+{
+	for (; list->head < list->tail && queued(list, list->head)->ended; list->head++)
+		write_call(list, queued(list, list->head), list->head);
+	/* Most of the queue then stays untouched, and its start in the cache. */
+	if (list->head == list->tail)
+		list->first_slot = list->head;
+}
+
+static const char *call_site_source(struct listing *listing, const struct decode_event *event)
+{
+	const struct decode_frame *frame = event->frame;
+	const char *source;
+
+	if (event->thread->depth < 2 || !frame->call_site)
+		return NULL;
+	source = listing_source(listing, (struct decode_place){ frame[-1].function,
+								frame->call_site });
+	return *source ? source : NULL;
+}
+
+static void begin_call(struct call_list *list, const struct decode_event *event)
+{
+	struct decode_frame *frame = event->frame;
+	const struct foresight *known = take_foresight(&list->long_calls, list->tail);
+	struct listing *listing = list->listing;
+
+	frame->value = list->tail++;
+	*queued(list, frame->value) = (struct call){
+		.function = frame->function,
+		.start_ns = frame->start_ns,
+		.duration_ns = known ? known->duration_ns : 0,
+		.tid = event->thread->tid,
+		.depth = thread_state(list, event->thread)->depth++,
+		.source = listing->options->lines ? call_site_source(listing, event) : NULL,
+		.flags = known ? known->flags : frame->flags,
+		.kind = frame->kind,
+		.ended = known || !listing->timed,
+	};
+	if (known || !listing->timed)
+		write_ended(list);
+	listing->listed = true;
+}
+
+static void end_call(struct call_list *list, const struct decode_event *event)
+{
+	const struct decode_frame *frame = event->frame;
+	struct call *call = queued(list, frame->value);
+
+	list->threads.items[event->thread->id].depth--;
+	if (frame->value < list->head)
+		return;
+	call->duration_ns = event->time_ns - frame->start_ns;
+	call->flags = frame->flags;
+	call->ended = true;
+	if (frame->value == list->head)
+		write_ended(list);
+}
+
+static int handle(const struct decode_event *event, void *context)
+{
+	struct call_list *list = context;
+
+	if (event->type == DECODE_ENTER && is_listed(event->frame))
+		begin_call(list, event);
+	else if (event->type == DECODE_ENTER)
+		event->frame->value = UNLISTED;
+	else if (unlikely(event->type != DECODE_LEAVE))
+		listing_note(list->listing, event);
+	else if (event->frame->value != UNLISTED)
+		end_call(list, event);
+	return list->listing->out->error;
+}
+
+int list_calls_json(struct listing *listing)
+{
+	struct call_list list = { .listing = listing };
+	int ret = 0;
+
+	if (listing->timed)
+		ret = listing_run(listing, DECODE_WANT_FRAMES | DECODE_WANT(DECODE_TRIGGER),
+				  foresee, &list);
+	if (!ret) {
+		sort_foresights(&list.long_calls);
+		sort_foresights(&list.triggers);
+		list.tail = 0;
+		list.queue = xrealloc_array(NULL, QUEUE_SIZE, sizeof(*list.queue));
+		ret = listing_run(listing, DECODE_WANT_FRAMES | LISTING_MARKS, handle, &list);
+	}
+	free(list.queue);
+	free(list.threads.items);
+	free(list.long_calls.items);
+	free(list.triggers.items);
+	return ret;
+}
