@@ -91,7 +91,7 @@ const char *nearest_hint(struct nearest *nearest)
 	for (unsigned int i = 0; i < nearest->count; i++) {
 		bool last = i == nearest->count - 1;
 
-		end = stpcpy(end, !i ? "; did you mean '" : last ? " or '" : ", '");
+		end = stpcpy(end, !i ? NEAREST_HINT "'" : last ? " or '" : ", '");
 		end = stpcpy(end, nearest->names[i]);
 		end = stpcpy(end, last ? "'?" : "'");
 	}

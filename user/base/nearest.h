@@ -14,6 +14,7 @@
 
 #include "base/macros.h"
 
+#define NEAREST_HINT		"; did you mean "
 #define NEAREST_NAMES		3
 #define NEAREST_NAME_SIZE	160
 

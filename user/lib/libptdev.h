@@ -75,6 +75,12 @@ struct ptdev_recorder_options {
 struct ptdev_recorder *ptdev_recorder_create(const struct ptdev_recorder_options *options);
 /* Another handle on a named recorder; ESRCH if there is none. */
 struct ptdev_recorder *ptdev_recorder_attach(const char *name);
+/*
+ * A flight recorder that follows this process, its threads and its children from now on:
+ * with Intel PT, or else with samples of the CPU clock. @flags may hold PTDEV_RECORDER_PERSIST,
+ * and PTDEV_RECORDER_KERNEL to record the kernel too.
+ */
+struct ptdev_recorder *ptdev_record_self(const char *name, uint32_t flags);
 /* The recorder ends with it, unless it was made to persist. Accepts NULL; keeps errno. */
 void ptdev_recorder_close(struct ptdev_recorder *recorder);
 
@@ -96,6 +102,8 @@ struct ptdev_probe_options {
 	uint32_t bp_type;
 	uint32_t precise_ip;
 	uint32_t max_rate;
+	int program_fd;
+	uint32_t reserved;
 };
 
 /* Adds all @count probes or none. The size of the first holds for the whole array. */

@@ -30,7 +30,7 @@ static int convert_probe(const struct ptdev_probe_options *all, size_t index,
 {
 	struct ptdev_probe_options options;
 	int ret = ptdev_lib_import(&options, sizeof(options), (const char *)all + index * all->size,
-				   all->size, SIZE_THROUGH(struct ptdev_probe_options, max_rate));
+				   all->size, SIZE_THROUGH(struct ptdev_probe_options, reserved));
 
 	if (ret)
 		return ret;
@@ -50,6 +50,8 @@ static int convert_probe(const struct ptdev_probe_options *all, size_t index,
 		.bp_type = options.bp_type,
 		.precise_ip = options.precise_ip,
 		.max_rate = options.max_rate,
+		.program_fd = options.program_fd,
+		.reserved = options.reserved,
 		.label = address_of(options.label),
 	};
 	return find_type(probe, index);

@@ -34,7 +34,7 @@ struct probe_spec {
 	enum probe_kind kind;
 	enum ptdev_action action;
 	u32 type;		/* as in perf_event_attr */
-	u64 config[PROBE_CONFIG_WORDS];
+	u64 config[PROBE_CONFIG_WORDS];	/* or a signal */
 	u64 period, frequency;	/* one of them is 0 */
 	bool user, kernel;	/* the sides on which it fires */
 	unsigned int precise;
@@ -43,14 +43,14 @@ struct probe_spec {
 	char *tracepoint;	/* "SYSTEM:NAME" */
 	char *format;		/* its description, from tracefs */
 
-	char *symbol;		/* kprobe: "[MODULE:]NAME", or NULL for one by @address */
-	u64 address;		/* kprobe, breakpoint */
+	char *symbol;		/* kprobe: "[MODULE:]NAME", or NULL */
 	int fd;			/* uprobe: the file; or -1 */
-	u64 offset;		/* into @symbol or @fd */
+	u64 offset;		/* into @symbol or @fd, or else an address */
 	bool at_return;
 	u64 threshold_ns;	/* not 0: fire at the return of a call that took longer */
 
-	u32 access, length;	/* breakpoint: HW_BREAKPOINT_*, and bytes */
+	u64 address;		/* breakpoint */
+	u32 access, length;	/* its HW_BREAKPOINT_* and its bytes */
 };
 
 struct filter_spec {
@@ -72,6 +72,7 @@ struct spec_options {
 	u32 max_rate;			/* samples a second on a CPU; 0 for no limit */
 	const char *pmu_root;		/* NULL, except in tests */
 	const char *kallsyms;		/* likewise */
+	const char *tracefs_events;	/* likewise */
 };
 
 struct spec {
