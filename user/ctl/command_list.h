@@ -2,6 +2,7 @@
 /* Every command, in the order of the help. Whoever includes this defines COMMAND(). */
 
 /* Looking at the machine */
+COMMAND(doctor)
 
 /* Recording */
 

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <unistd.h>
+
+#include "base/json.h"
+#include "base/term.h"
+#include "base/text.h"
+#include "ctl/command.h"
+#include "record/diagnosis.h"
+
+#define MARK_WIDTH	5
+#define TITLE_WIDTH	18
+
+static void print_json(struct writer *out, const struct diagnosis *diagnosis)
+{
+	const char *module = diagnosis->module.release;
+	struct json json = { .out = out };
+
+	json_begin_object(&json, NULL);
+	json_string(&json, "tool_version", PTDEV_VERSION);
+	json_string(&json, "module_version", *module ? module : NULL);
+	json_begin_object(&json, "checks");
+	array_for_each(finding, &diagnosis->findings) {
+		json_begin_object(&json, finding->name);
+		json_bool(&json, "ok", !finding->remedy);
+		json_string(&json, "detail", finding->detail);
+		json_string(&json, "remedy", finding->remedy);
+		json_end_object(&json);
+	}
+	json_end_object(&json);
+	json_end_object(&json);
+}
+
+static void print_finding(struct writer *out, const struct finding *finding)
+{
+	int indent = finding->part_of ? 2 : 0;
+
+	writer_styled(out, finding->remedy ? STYLE_YELLOW : STYLE_GREEN,
+		      finding->remedy ? "no " : "ok ");
+	writer_printf(out, "%*s%-*s", MARK_WIDTH - 3 + indent, "", TITLE_WIDTH - indent,
+		      finding->title);
+	writer_text(out, finding->detail);
+	writer_char(out, '\n');
+	if (!finding->remedy)
+		return;
+	writer_printf(out, "%*sremedy: ", MARK_WIDTH + TITLE_WIDTH, "");
+	writer_text(out, finding->remedy);
+	writer_char(out, '\n');
+}
+
+static void print_text(struct writer *out, const struct diagnosis *diagnosis)
+{
+	bool whole_lacks = false;
+
+	array_for_each(finding, &diagnosis->findings) {
+		if (!finding->part_of)
+			whole_lacks = finding->remedy;
+		/* The parts of what is missing would only bury its remedy. */
+		if (!finding->part_of || !whole_lacks)
+			print_finding(out, finding);
+	}
+}
+
+static int run_doctor(int argc, char **argv)
+{
+	static const struct option options[] = { { "json", no_argument, NULL, 'j' }, {} };
+	struct diagnosis diagnosis;
+	bool as_json = false;
+	struct writer out;
+	int ret;
+
+	while (command_getopt(argc, argv, "", options) != -1)
+		as_json = true;
+	if (optind < argc)
+		return command_usage("unexpected '%s'", argv[optind]);
+
+	diagnosis_run(&diagnosis, "");
+	writer_init(&out, STDOUT_FILENO);
+	if (as_json)
+		print_json(&out, &diagnosis);
+	else
+		print_text(&out, &diagnosis);
+	diagnosis_free(&diagnosis);
+	ret = writer_finish(&out);
+	return ret ? command_failf("cannot write the report: %s", strerror(-ret)) : EXIT_DONE;
+}
+
+const struct command doctor_command = {
+	.name = "doctor",
+	.summary = "tell what this machine can record, and how to mend what it cannot",
+	.usage = "[--json]",
+	.help = {
+		"Looks at the module, privileges, the kernel, Intel PT and the other sources of\n"
+		"events. It needs neither the module nor root, and changes nothing. The exit\n"
+		"status is 0 whatever it finds.\n",
+		"  --json    one object, with ok, detail and remedy for each of its checks\n",
+	},
+	.example = "ptdev-ctl doctor\nptdev-ctl doctor --json | jq -e .checks.pt.ok",
+	.run = run_doctor,
+};
