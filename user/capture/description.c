@@ -81,7 +81,8 @@ static void parse_note(struct description *description, char *note, size_t size)
 		if (!strncmp(key, MACHINE_PREFIX, strlen(MACHINE_PREFIX)))
 			set_machine_field(description, key, value);
 		else
-			*array_push(&description->settings) = (struct capture_setting){ key, value };
+			*array_push(&description->settings) =
+				(struct capture_setting){ key, value };
 	}
 }
 
@@ -233,15 +234,17 @@ static int write_settings(const struct description *description, struct capture_
 
 	array_for_each(setting, &description->settings)
 		ret = capture_writer_setting(writer, setting->key, setting->value, err);
-	array_for_each(filter, &description->filters)
-		ret = capture_writer_setting(writer, "filter",
-					     description_text(&(*filter)->record, (*filter)->label),
-					     err);
-	array_for_each(probe, &description->probes)
+	array_for_each(filter, &description->filters) {
+		const char *label = description_text(&(*filter)->record, (*filter)->label);
+
+		ret = capture_writer_setting(writer, "filter", label, err);
+	}
+	array_for_each(probe, &description->probes) {
+		const char *label = description_text(&(*probe)->record, (*probe)->label);
+
 		if (probe_is_trigger(*probe))
-			ret = capture_writer_setting(writer, "trigger",
-						     description_text(&(*probe)->record,
-								      (*probe)->label), err);
+			ret = capture_writer_setting(writer, "trigger", label, err);
+	}
 	return ret;
 }
 

@@ -5,6 +5,18 @@
 COMMAND(doctor)
 
 /* Recording */
+COMMAND(record)
+COMMAND(stat)
+COMMAND(start)
+COMMAND(status)
+COMMAND(list)
+COMMAND(enable)
+COMMAND(disable)
+COMMAND(set_filter)
+COMMAND(freeze)
+COMMAND(wait)
+COMMAND(snapshot)
+COMMAND(stop)
 
 /* Reading a capture */
 COMMAND(decode)

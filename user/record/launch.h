@@ -34,6 +34,12 @@ bool launch_wait(struct launch *launch, int timeout_ms);
 /* Ends a command that still runs, with SIGTERM and, if that does not do it, SIGKILL. */
 void launch_terminate(struct launch *launch);
 
+/* Leaves the command to run on after the tool has gone. */
+static inline void launch_disown(struct launch *launch)
+{
+	launch->pid = 0;
+}
+
 /* Terminates the command, or dismisses a child that was never let go. */
 void launch_release(struct launch *launch);
 

@@ -1,0 +1,65 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/text.h"
+#include "ctl/command.h"
+#include "ctl/losses.h"
+
+#define CAUSE(field, format, what, remedy) \
+	{ #field, offsetof(struct ptdev_losses, field), format, what, remedy }
+
+static const struct cause {
+	const char *key;
+	size_t offset;
+	struct short_text (*format)(u64 amount);
+	const char *what, *remedy;
+} causes[] = {
+	CAUSE(samples, text_count, "samples lost to a full ring",
+	      "raise --sample-buffer or the period"),
+	CAUSE(rate_limited, text_count, "samples dropped over the rate limit",
+	      "raise --max-rate or the period"),
+	CAUSE(throttles, text_count, "times the kernel throttled sampling",
+	      "raise the period, or kernel.perf_event_max_sample_rate"),
+	CAUSE(trace_gaps, text_count, "gaps in the trace from a full ring",
+	      "raise --buffer, narrow the target, or write to a faster disk"),
+	CAUSE(sideband, text_count, "records of mappings and switches lost",
+	      "some code or threads may go unnamed; narrow the target"),
+	CAUSE(journal, text_count, "records of triggers and gaps lost",
+	      "pause and resume less often"),
+	CAUSE(files, text_count, "mapped files that the module could not hold",
+	      "those that still exist are read by their paths"),
+	CAUSE(offline_ns, text_duration, "time not covered after a CPU came online",
+	      "'decode' shows where"),
+};
+
+static u64 amount_of(const struct ptdev_losses *lost, const struct cause *cause)
+{
+	return *(const u64 *)((const char *)lost + cause->offset);
+}
+
+void losses_warn(const struct ptdev_losses *lost)
+{
+	for (const struct cause *cause = causes; cause < causes + ARRAY_SIZE(causes); cause++)
+		if (amount_of(lost, cause))
+			command_warn("%s: %s (%s)", cause->what,
+				     cause->format(amount_of(lost, cause)).text, cause->remedy);
+}
+
+void losses_print(const struct ptdev_losses *lost, struct writer *out)
+{
+	const char *space = "\n";
+
+	for (const struct cause *cause = causes; cause < causes + ARRAY_SIZE(causes); cause++) {
+		if (!amount_of(lost, cause))
+			continue;
+		writer_printf(out, "%s%s: %s\n", space, cause->what,
+			      cause->format(amount_of(lost, cause)).text);
+		space = "";
+	}
+}
+
+void losses_json(const struct ptdev_losses *lost, struct json *json, const char *key)
+{
+	json_begin_object(json, key);
+	for (const struct cause *cause = causes; cause < causes + ARRAY_SIZE(causes); cause++)
+		json_u64(json, cause->key, amount_of(lost, cause));
+	json_end_object(json);
+}

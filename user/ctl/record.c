@@ -1,0 +1,361 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <poll.h>
+#include <stdio.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/term.h"
+#include "base/text.h"
+#include "ctl/plan_options.h"
+#include "ctl/recorder.h"
+#include "ctl/saving.h"
+#include "ctl/watch.h"
+#include "record/retention.h"
+
+/* A ring that fills slowly wakes nobody. This bounds what a killed recording loses. */
+#define DRAIN_PERIOD_NS		(100 * NSEC_PER_MSEC)
+#define CROWDED_PERIOD_NS	(2 * NSEC_PER_MSEC)
+#define DRAIN_NICENESS		(-20)
+#define KEEP_MAX		100000
+
+enum {
+	OPTION_DURATION = OPTION_OWN,
+	OPTION_WAIT,
+	OPTION_MAX_SIZE,
+	OPTION_OVERWRITE,
+	OPTION_KEEP_LAST,
+	OPTION_KEEP_SLOWEST,
+	OPTION_MIN_INTERVAL,
+};
+
+struct recording {
+	struct plan plan;
+	struct session session;
+	struct watch watch;
+	const char *path;
+	u64 size_limit;
+	bool overwrite;
+	u64 keep_last, keep_slowest, min_interval_ns;
+};
+
+static bool is_series(const struct recording *recording)
+{
+	return recording->keep_last || recording->keep_slowest;
+}
+
+static int take_option(void *context, int option, const char *value)
+{
+	struct recording *recording = context;
+
+	switch (option) {
+	case 'o':
+		recording->path = value;
+		return 0;
+	case OPTION_DURATION:
+		return option_duration("--duration", value, &recording->watch.duration_ns);
+	case OPTION_WAIT:
+		recording->watch.wait_for_command = true;
+		return 0;
+	case OPTION_MAX_SIZE:
+		return option_size("--max-size", value, &recording->size_limit);
+	case OPTION_OVERWRITE:
+		recording->overwrite = true;
+		return 0;
+	case OPTION_KEEP_LAST:
+		return option_number("--keep-last", value, 1, KEEP_MAX, &recording->keep_last);
+	case OPTION_KEEP_SLOWEST:
+		return option_number("--keep-slowest", value, 1, KEEP_MAX,
+				     &recording->keep_slowest);
+	case OPTION_MIN_INTERVAL:
+		return option_duration("--min-interval", value, &recording->min_interval_ns);
+	}
+	return 0;
+}
+
+static int choose_mode(struct recording *recording)
+{
+	struct plan *plan = &recording->plan;
+	bool freezes = plan_has_action(plan, PTDEV_ACTION_FREEZE);
+
+	if (!recording->path)
+		return command_usage("say where to save the capture, with -o FILE");
+	plan->stdout_taken = !strcmp(recording->path, "-");
+	plan->mode = freezes || recording->overwrite ? PTDEV_MODE_FLIGHT : PTDEV_MODE_STREAM;
+
+	if (recording->keep_last && recording->keep_slowest)
+		return command_usage("give only one of --keep-last and --keep-slowest");
+	if (is_series(recording) && (!freezes || plan->stdout_taken))
+		return command_usage("a series of captures needs --freeze-on, and a file name");
+	if (plan->mode == PTDEV_MODE_STREAM && plan->console_size)
+		return command_usage("--console needs a ring to print: add --overwrite");
+	if (plan->mode == PTDEV_MODE_FLIGHT && !is_series(recording) &&
+	    recording->size_limit != NO_SIZE_LIMIT)
+		return command_usage("--max-size is for a stream or a series; size rings with %s",
+				     "--buffer");
+	return 0;
+}
+
+static int parse_options(struct recording *recording, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "duration", required_argument, NULL, OPTION_DURATION },
+		{ "wait", no_argument, NULL, OPTION_WAIT },
+		{ "max-size", required_argument, NULL, OPTION_MAX_SIZE },
+		{ "overwrite", no_argument, NULL, OPTION_OVERWRITE },
+		{ "keep-last", required_argument, NULL, OPTION_KEEP_LAST },
+		{ "keep-slowest", required_argument, NULL, OPTION_KEEP_SLOWEST },
+		{ "min-interval", required_argument, NULL, OPTION_MIN_INTERVAL },
+		{}
+	};
+	const struct own_options own = { "o:", options, take_option, recording };
+
+	return plan_parse(&recording->plan, argc, argv, &own) ?: choose_mode(recording);
+}
+
+static void drain_until_end(struct watch *watch, struct assembly *assembly)
+{
+	u64 began = monotonic_ns();
+	struct error seen_again_at_finish;
+
+	while (!watch->ended) {
+		struct backlog_progress progress = assembly_progress(assembly);
+
+		if (progress.capped || progress.failed)
+			break;
+		term_progress("recording: %s in %s", text_size(progress.written).text,
+			      text_duration(monotonic_ns() - began).text);
+		if (progress.crowded)
+			watch_wait(watch, 0, CROWDED_PERIOD_NS);
+		else if (watch_wait(watch, POLLIN | POLLPRI, DRAIN_PERIOD_NS) & POLLPRI)
+			break;
+		if (!watch->ended && assembly_take_round(assembly, &seen_again_at_finish))
+			break;
+	}
+	term_progress_end();
+}
+
+static int record_stream(struct recording *recording)
+{
+	struct ptdev_recorder *recorder = recording->session.recorder;
+	struct saving saving;
+	struct error err;
+
+	if (saving_begin(&saving, recorder, recording->path, recording->size_limit))
+		return EXIT_FAILED;
+	/* For this thread alone: the command and the writing thread exist already. */
+	setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
+	if (watch_begin(&recording->watch, &err)) {
+		saving_abort(&saving);
+		return command_fail(&err);
+	}
+
+	drain_until_end(&recording->watch, saving.assembly);
+	ptdev_recorder_disable(recorder);
+	return saving_finish(&saving, recorder);
+}
+
+/* Halts the recorder at its freeze or at the end. @description has a trigger if one fired. */
+static int await_freeze(struct recording *recording, struct description *description,
+			struct error *err)
+{
+	struct ptdev_recorder *recorder = recording->session.recorder;
+	struct watch *watch = &recording->watch;
+
+	while (!watch->ended && !watch_wait(watch, POLLPRI, NO_TIME_LIMIT))
+		;
+	ptdev_recorder_disable(recorder);
+	return recorder_describe(recorder, description, err);
+}
+
+static void note_freeze(const struct description *description)
+{
+	char *sentence = freeze_sentence(description);
+
+	command_note("%s", sentence);
+	free(sentence);
+}
+
+static void warn_of_no_freeze(const struct description *description)
+{
+	array_for_each(each, &description->probes) {
+		const struct ptdev_record_probe *probe = *each;
+
+		if (probe->action != PTDEV_ACTION_FREEZE || probe->samples)
+			continue;
+		if (probe->calls)
+			command_warn("%s never fired: the longest of %s call%s took %s",
+				     probe_label(probe), text_count(probe->calls).text,
+				     text_plural(probe->calls),
+				     text_duration(probe->longest_ns).text);
+		else
+			command_warn("%s never fired", probe_label(probe));
+	}
+}
+
+static int record_once(struct recording *recording)
+{
+	struct description description;
+	struct error err;
+	u64 size;
+
+	if (watch_begin(&recording->watch, &err) || await_freeze(recording, &description, &err))
+		return command_fail(&err);
+	if (description.trigger)
+		note_freeze(&description);
+	else
+		warn_of_no_freeze(&description);
+	description_free(&description);
+	return save_snapshot(recording->session.recorder, recording->path, &size);
+}
+
+static int save_in_series(struct recording *recording, struct retention *retention, u64 number,
+			  u64 merit)
+{
+	char *path = retention_path(recording->path, number);
+	u64 size;
+	int status = save_snapshot(recording->session.recorder, path, &size);
+
+	if (!status && !retention_add(retention, path, size, merit))
+		command_warn("removed %s again: it does not fit within --max-size", path);
+	free(path);
+	return status;
+}
+
+static int rearm(struct recording *recording, u64 not_before)
+{
+	struct watch *watch = &recording->watch;
+	struct error err;
+
+	do {
+		watch_wait(watch, 0, time_until(not_before));
+	} while (!watch->ended && time_until(not_before));
+	if (watch->ended)
+		return EXIT_DONE;
+	if (recorder_arm(recording->session.recorder, PTDEV_ENABLE_CLEAR, &err))
+		return command_fail(&err);
+	fputs("recording resumed\n", stderr);
+	return EXIT_DONE;
+}
+
+static int run_series(struct recording *recording, struct retention *retention)
+{
+	int status = EXIT_DONE;
+	u64 saved = 0;
+
+	while (!status && !recording->watch.ended) {
+		struct description description;
+		u64 merit, not_before = 0;
+		struct error err;
+
+		if (await_freeze(recording, &description, &err))
+			return command_fail(&err);
+		if (description.trigger) {
+			merit = recording->keep_slowest ? description.trigger->duration_ns : saved;
+			if (retention_wants(retention, merit)) {
+				not_before = deadline_after(recording->min_interval_ns);
+				note_freeze(&description);
+				status = save_in_series(recording, retention, ++saved, merit);
+			}
+		} else if (!saved) {
+			warn_of_no_freeze(&description);
+		}
+		description_free(&description);
+		status = status ?: rearm(recording, not_before);
+	}
+	return status;
+}
+
+static int record_series(struct recording *recording)
+{
+	struct retention retention = {
+		.count_limit = recording->keep_last ?: recording->keep_slowest,
+		.size_limit = recording->size_limit,
+	};
+	struct error err;
+	int status;
+
+	if (watch_begin(&recording->watch, &err))
+		return command_fail(&err);
+	status = run_series(recording, &retention);
+	array_for_each(capture, &retention.kept)
+		command_note("kept %s", capture->path);
+	retention_free(&retention);
+	return status;
+}
+
+static bool times_calls(const struct spec *spec)
+{
+	array_for_each(probe, &spec->probes)
+		if (probe->action == PTDEV_ACTION_FREEZE && probe->threshold_ns)
+			return true;
+	return false;
+}
+
+static int record(struct recording *recording)
+{
+	struct session *session = &recording->session;
+	struct error err;
+	int status;
+
+	if (session_prepare(session, &recording->plan, &err) || watch_catch_signals(&err))
+		return command_fail(&err);
+	if (recording->keep_slowest && !times_calls(session->spec))
+		return command_usage("--keep-slowest needs --freeze-on with slow: or kslow:");
+	if (saving_check_path(recording->path))
+		return EXIT_FAILED;
+	if (session_create(session, &err))
+		return command_fail(&err);
+
+	if (recording->plan.mode == PTDEV_MODE_STREAM)
+		status = record_stream(recording);
+	else
+		status = is_series(recording) ? record_series(recording) : record_once(recording);
+	if (!status || recording->watch.wait_for_command)
+		watch_finish(&recording->watch);
+	return status;
+}
+
+static int run_record(int argc, char **argv)
+{
+	char *name = xformat("record-%d", getpid());
+	struct recording recording = {
+		.plan.name = name,
+		.watch = { .session = &recording.session, .duration_ns = NO_TIME_LIMIT },
+		.size_limit = NO_SIZE_LIMIT,
+		.min_interval_ns = NSEC_PER_SEC,
+	};
+	int status = parse_options(&recording, argc, argv) ?: record(&recording);
+
+	session_close(&recording.session);
+	plan_free(&recording.plan);
+	free(name);
+	return status;
+}
+
+const struct command record_command = {
+	.name = "record",
+	.summary = "record a command, processes or CPUs into a file",
+	.usage = "[WHAT] [WHERE] [TRIGGERS] -o FILE [OPTIONS] [-- COMMAND...]",
+	.help = {
+		"It streams everything until COMMAND or the target ends, or until Ctrl-C. With\n"
+		"--freeze-on it keeps a ring instead, and saves that at the trigger or at the end.\n"
+		"It prints \"recording started\" on standard error once no event can be missed.\n",
+		"  -o, --output FILE     the capture; - is standard output\n"
+		"  -n, --name NAME       for 'status' and 'set-filter' meanwhile (record-PID)\n"
+		WATCH_HELP
+		"  --max-size SIZE       end a stream at that size; for a series, the total\n"
+		"  --overwrite           keep a ring and save it at the end, even with no trigger\n"
+		"  --keep-last N         re-arm after each freeze, and keep the last N captures,\n"
+		"  --keep-slowest N      or those of the N slowest calls: f-1.data, f-2.data, ...\n"
+		"  --min-interval TIME   from a freeze that is saved until the re-arming (1s)\n",
+		plan_help_what,
+		plan_help_where,
+		plan_help_triggers,
+	},
+	.example = "ptdev-ctl record --user -o ls.data -- ls\n"
+		   "ptdev-ctl record -e cpu-clock -g -p 4242 --duration 10s -o profile.data\n"
+		   "ptdev-ctl record --freeze-on 'slow:handle>5ms' -o slow.data -- ./server",
+	.run = run_record,
+};

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the commands that work on a recorder share. */
+#ifndef PTDEV_CTL_RECORDER_H
+#define PTDEV_CTL_RECORDER_H
+
+#include "ctl/command.h"
+#include "record/session.h"
+
+#define DEFAULT_RECORDER	"default"
+#define NAME_OPTION		{ "name", required_argument, NULL, 'n' }
+#define NAME_HELP		"  -n, --name NAME  the recorder (\"" DEFAULT_RECORDER "\")\n"
+
+/*
+ * Attaches to @name, or reports why not. Without a name it is the default recorder
+ * or, if there is none, that of the only "record" or "stat" that the user is running.
+ */
+struct ptdev_recorder *recorder_open(const char *name);
+
+/* Returns 0, or reports an argument that follows the options and returns EXIT_USAGE. */
+int no_more_arguments(int argc, char **argv);
+
+/* Enables a new recorder, says so, and lets the command run. */
+int session_begin(struct session *session, struct error *err);
+
+/* "running", "disabled" or "frozen", which are all that scripts have to know. */
+const char *state_name(u32 state);
+/* The same, with "paused" and "freezing" told apart. */
+const char *state_exact_name(u32 state);
+const char *mode_name(u32 mode);
+
+static inline const char *probe_label(const struct ptdev_record_probe *probe)
+{
+	return description_text(&probe->record, probe->label);
+}
+
+/* These are for a description that has a trigger. Free the sentence. */
+const char *freeze_cause(const struct description *description);
+char *freeze_sentence(const struct description *description);
+
+#endif

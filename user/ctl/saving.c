@@ -1,0 +1,151 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "ctl/losses.h"
+#include "ctl/recorder.h"
+#include "ctl/saving.h"
+#include "record/device.h"
+
+#define CAPTURE_MODE	0600
+
+int saving_check_path(const char *path)
+{
+	struct outfile file;
+	struct error err;
+	struct stat st;
+
+	if (!strcmp(path, "-")) {
+		if (isatty(STDOUT_FILENO))
+			return command_failf("a capture is not for a terminal; use -o FILE or a pipe");
+		return EXIT_DONE;
+	}
+	/* Opening a FIFO just to try would show its reader an end of file. */
+	if (!stat(path, &st) && S_ISFIFO(st.st_mode))
+		return EXIT_DONE;
+	if (outfile_open(&file, path, CAPTURE_MODE, &err))
+		return command_fail(&err);
+	outfile_abort(&file);
+	return EXIT_DONE;
+}
+
+static void let_write_fail(int number)
+{
+}
+
+int saving_begin(struct saving *saving, struct ptdev_recorder *recorder, const char *path,
+		 u64 size_limit)
+{
+	struct assembly_options options = { .size_limit = size_limit };
+	struct description description;
+	struct error err, no_kernel;
+
+	command_survive_closed_pipe();
+	signal(SIGXFSZ, let_write_fail);
+
+	*saving = (struct saving){};
+	if (recorder_describe(recorder, &description, &err))
+		return command_fail(&err);
+	if (!outfile_open_lasting(&saving->file, path, CAPTURE_MODE, &err)) {
+		options.fd = saving->file.fd;
+		options.name = saving->file.name;
+		saving->assembly = assembly_begin(recorder, &description, &options, &no_kernel,
+						  &err);
+	}
+	description_free(&description);
+
+	if (!saving->assembly) {
+		outfile_abort(&saving->file);
+		return command_fail(&err);
+	}
+	if (*no_kernel.text)
+		command_warn("the capture lacks the kernel's code (--user needs none): %s",
+			     no_kernel.text);
+	return EXIT_DONE;
+}
+
+void saving_abort(struct saving *saving)
+{
+	struct assembly_report report;
+	struct error ignored;
+
+	assembly_finish(saving->assembly, &report, &ignored);
+	outfile_abort(&saving->file);
+}
+
+static int keep_partial(struct saving *saving, const struct error *err)
+{
+	char *path;
+
+	if (saving->file.in_place) {
+		outfile_abort(&saving->file);
+		return command_fail(err);
+	}
+	path = outfile_keep_partial(&saving->file);
+	command_failf("%s; the capture up to there is in %s", err->text, path);
+	free(path);
+	return EXIT_FAILED;
+}
+
+static void warn_of_shortfalls(const struct assembly_report *report,
+			       struct ptdev_recorder *recorder)
+{
+	const struct missing_files *missing = &report->missing;
+	struct description description;
+	struct error ignored;
+
+	if (!recorder_describe(recorder, &description, &ignored)) {
+		losses_warn(&description.recorder->lost);
+		description_free(&description);
+	}
+	if (missing->count)
+		command_warn("the capture lacks %llu mapped file%s that could not be read%s%s; %s",
+			     missing->count, text_plural(missing->count),
+			     *missing->first ? ", such as " : "", missing->first,
+			     "'decode' says how to supply them");
+	if (report->capped)
+		command_note("the recording ends at the size limit");
+}
+
+int saving_finish(struct saving *saving, struct ptdev_recorder *recorder)
+{
+	struct assembly_report report;
+	struct error err, read_err;
+	int read_ret = assembly_take_rest(saving->assembly, &read_err);
+	char *name;
+
+	if (assembly_finish(saving->assembly, &report, &err))
+		return keep_partial(saving, &err);
+	if (read_ret)
+		return keep_partial(saving, &read_err);
+
+	name = xstrcopy(saving->file.name);
+	if (outfile_commit(&saving->file, &err)) {
+		free(name);
+		return command_fail(&err);
+	}
+	saving->size = report.size;
+	warn_of_shortfalls(&report, recorder);
+	command_note("wrote %s to %s", text_size(report.size).text, name);
+	free(name);
+	return EXIT_DONE;
+}
+
+int save_snapshot(struct ptdev_recorder *recorder, const char *path, u64 *size)
+{
+	struct saving saving;
+	struct error err;
+	int status;
+
+	if (ptdev_recorder_snapshot(recorder)) {
+		device_error(&err);
+		return command_fail(&err);
+	}
+	status = saving_begin(&saving, recorder, path, NO_SIZE_LIMIT) ?:
+		 saving_finish(&saving, recorder);
+	*size = saving.size;
+	return status;
+}

@@ -1,0 +1,29 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A capture on its way into a file, and what the user is told of it. */
+#ifndef PTDEV_CTL_SAVING_H
+#define PTDEV_CTL_SAVING_H
+
+#include "base/outfile.h"
+#include "record/assembly.h"
+
+/* The functions report their own failures, and return an exit status. */
+struct saving {
+	struct outfile file;
+	struct assembly *assembly;
+	u64 size;		/* once it is finished */
+};
+
+/* Refuses a terminal, and a @path that could not be written later. */
+int saving_check_path(const char *path);
+
+int saving_begin(struct saving *saving, struct ptdev_recorder *recorder, const char *path,
+		 u64 size_limit);
+/* Takes what the recorder has left, completes the file, and tells what was lost. */
+int saving_finish(struct saving *saving, struct ptdev_recorder *recorder);
+/* For a recording that never began: leaves no file. */
+void saving_abort(struct saving *saving);
+
+/* All of the above for a flight recorder. */
+int save_snapshot(struct ptdev_recorder *recorder, const char *path, u64 *size);
+
+#endif

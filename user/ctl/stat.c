@@ -1,0 +1,190 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/json.h"
+#include "base/outfile.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "ctl/plan_options.h"
+#include "ctl/recorder.h"
+#include "ctl/watch.h"
+
+#define DEFAULT_EVENTS	"task-clock,context-switches,cpu-migrations,page-faults"
+
+enum {
+	OPTION_DURATION = OPTION_OWN,
+	OPTION_WAIT,
+	OPTION_JSON,
+};
+
+struct counting {
+	struct plan plan;
+	struct session session;
+	struct watch watch;
+	const char *path;
+	bool json;
+};
+
+static int take_option(void *context, int option, const char *value)
+{
+	struct counting *counting = context;
+
+	switch (option) {
+	case 'o':
+		counting->path = value;
+		return 0;
+	case OPTION_DURATION:
+		return option_duration("--duration", value, &counting->watch.duration_ns);
+	case OPTION_WAIT:
+		counting->watch.wait_for_command = true;
+		return 0;
+	case OPTION_JSON:
+		counting->json = true;
+		return 0;
+	}
+	return 0;
+}
+
+static int parse_options(struct counting *counting, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "duration", required_argument, NULL, OPTION_DURATION },
+		{ "wait", no_argument, NULL, OPTION_WAIT },
+		{ "json", no_argument, NULL, OPTION_JSON },
+		{}
+	};
+	const struct own_options own = { "o:", options, take_option, counting };
+
+	if (plan_parse(&counting->plan, argc, argv, &own))
+		return EXIT_USAGE;
+	if (!counting->plan.probes.count)
+		*array_push(&counting->plan.probes) = DEFAULT_EVENTS;
+	return 0;
+}
+
+static void print_json(const struct description *description, struct writer *out)
+{
+	struct json json = { .out = out };
+
+	array_for_each(probe, &description->probes) {
+		json_begin_object(&json, NULL);
+		json_string(&json, "event", probe_label(*probe));
+		json_u64(&json, "count", (*probe)->count);
+		json_u64(&json, "enabled_ns", (*probe)->enabled_ns);
+		json_u64(&json, "running_ns", (*probe)->running_ns);
+		json_end_object(&json);
+	}
+}
+
+static void print_table(const struct description *description, u64 elapsed_ns, struct writer *out)
+{
+	struct table table;
+
+	table_init(&table, ">count|event|>enabled|>running|");
+	array_for_each(each, &description->probes) {
+		const struct ptdev_record_probe *probe = *each;
+		double share = probe->enabled_ns ? (double)probe->running_ns / probe->enabled_ns : 1;
+
+		table_add(&table, "%s", text_count(probe->count).text);
+		table_add(&table, "%s", probe_label(probe));
+		table_add(&table, "%s", text_duration(probe->enabled_ns).text);
+		table_add(&table, "%s", text_duration(probe->running_ns).text);
+		if (!share)
+			table_add(&table, "never got a counter");
+		else if (share < 0.99)
+			table_add(&table, "multiplexed: about %s in all",
+				  text_count(probe->count / share).text);
+		else
+			table_add(&table, "%s", "");
+	}
+	table_finish(&table, out);
+	writer_printf(out, "\n%s elapsed\n", text_duration(elapsed_ns).text);
+}
+
+static int count_into(struct counting *counting, const struct outfile *file, struct error *err)
+{
+	struct session *session = &counting->session;
+	struct description description;
+	u64 began, elapsed_ns;
+	struct writer out;
+	int ret;
+
+	ret = session_create(session, err) ?: watch_begin(&counting->watch, err);
+	if (ret)
+		return ret;
+	began = monotonic_ns();
+	while (!counting->watch.ended)
+		watch_wait(&counting->watch, 0, NO_TIME_LIMIT);
+	elapsed_ns = monotonic_ns() - began;
+
+	ptdev_recorder_disable(session->recorder);
+	ret = recorder_describe(session->recorder, &description, err);
+	if (ret)
+		return ret;
+	/* The counts come after all that the command prints. */
+	watch_finish(&counting->watch);
+
+	writer_init(&out, file->fd);
+	if (counting->json)
+		print_json(&description, &out);
+	else
+		print_table(&description, elapsed_ns, &out);
+	description_free(&description);
+	ret = writer_finish(&out);
+	return ret ? error_errno(err, -ret, "cannot write to %s", file->name) : 0;
+}
+
+static int count(struct counting *counting)
+{
+	struct outfile file;
+	struct error err;
+
+	if (session_prepare(&counting->session, &counting->plan, &err) ||
+	    watch_catch_signals(&err) || outfile_open(&file, counting->path, 0666, &err))
+		return command_fail(&err);
+	if (count_into(counting, &file, &err) || outfile_commit(&file, &err)) {
+		outfile_abort(&file);
+		return command_fail(&err);
+	}
+	return EXIT_DONE;
+}
+
+static int run_stat(int argc, char **argv)
+{
+	char *name = xformat("stat-%d", getpid());
+	struct counting counting = {
+		.plan = { .name = name, .mode = PTDEV_MODE_COUNT },
+		.watch = { .session = &counting.session, .duration_ns = NO_TIME_LIMIT },
+		.path = "-",
+	};
+	int status = parse_options(&counting, argc, argv) ?: count(&counting);
+
+	session_close(&counting.session);
+	plan_free(&counting.plan);
+	free(name);
+	return status;
+}
+
+const struct command stat_command = {
+	.name = "stat",
+	.summary = "count events in a command, processes or CPUs",
+	.usage = "-e PROBE... [WHERE] [OPTIONS] [-- COMMAND...]",
+	.help = {
+		"It counts until COMMAND or the target ends, or until Ctrl-C. An event that ran for\n"
+		"less time than it was enabled shared a hardware counter with others.\n",
+		"  -e, --event PROBE     may be repeated; see 'ptdev-ctl help record'. The default is\n"
+		"                        " DEFAULT_EVENTS "\n"
+		"  --user, --kernel      count only that side\n"
+		"  --filter FILTER       see 'ptdev-ctl help set-filter'; may be repeated\n"
+		"  --json                one object a line: event, count, enabled_ns, running_ns\n"
+		"  -o, --output FILE     instead of standard output\n"
+		"  -n, --name NAME       for 'status' and 'set-filter' meanwhile (stat-PID)\n"
+		WATCH_HELP,
+		plan_help_where,
+	},
+	.example = "ptdev-ctl stat -e page-faults -e syscalls:sys_enter_read -- make\n"
+		   "ptdev-ctl stat -e sched:sched_switch -C 3 --duration 1s --json",
+	.run = run_stat,
+};

@@ -1,0 +1,245 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <unistd.h>
+
+#include "base/table.h"
+#include "base/text.h"
+#include "ctl/losses.h"
+#include "ctl/recorder.h"
+#include "ctl/status.h"
+
+#define OPTION_JSON		0x100
+#define BUCKETS_A_ROW		4	/* a power of two of durations */
+#define BAR			"########################################"
+
+u64 calls_in_bucket(const struct ptdev_record_probe *probe, unsigned int bucket)
+{
+	const unaligned_u64 *buckets = (const void *)probe + probe->buckets.offset;
+
+	return bucket < probe->buckets.size / sizeof(u64) ? buckets[bucket] : 0;
+}
+
+u64 calls_percentile(const struct ptdev_record_probe *probe, unsigned int permille)
+{
+	u64 seen = 0;
+
+	for (unsigned int bucket = 0; bucket + 1 < PTDEV_BUCKETS; bucket++) {
+		seen += calls_in_bucket(probe, bucket);
+		if (seen * 1000 >= probe->calls * permille)
+			return min((u64)PTDEV_BUCKET_START(bucket + 1), probe->longest_ns);
+	}
+	return probe->longest_ns;
+}
+
+const char *action_name(u32 action)
+{
+	return action == PTDEV_ACTION_PAUSE ? "pause" :
+	       action == PTDEV_ACTION_RESUME ? "resume" : "freeze";
+}
+
+const char *ring_kind(const struct ptdev_record_ring *ring)
+{
+	if (ring->tid >= 0)
+		return "thread";
+	return ring->trace_size || ring->sample_size ? "cpu" : "sideband";
+}
+
+int finish_stdout(struct writer *out)
+{
+	int ret = writer_finish(out);
+
+	return ret ? command_failf("cannot write to standard output: %s", strerror(-ret)) :
+		     EXIT_DONE;
+}
+
+static void add_fact(struct table *table, const char *name, const char *value)
+{
+	if (!value)
+		return;
+	table_add_styled(table, STYLE_BOLD, "%s", name);
+	table_add(table, "%s", value);
+}
+
+static void print_facts(const struct description *description, struct writer *out)
+{
+	const struct ptdev_record_recorder *recorder = description->recorder;
+	char *sentence = description->trigger ? freeze_sentence(description) : NULL;
+	const char *target = description_setting(description, "target");
+	char *where = xformat("%s%s", target ?: "set by another program",
+			      recorder->status & PTDEV_STATUS_ENDED ? " (ended)" : "");
+	struct table table;
+
+	table_init(&table, "|");
+	add_fact(&table, "name", recorder->name);
+	add_fact(&table, "state", sentence ?: state_exact_name(recorder->state));
+	add_fact(&table, "mode", mode_name(recorder->mode));
+	add_fact(&table, "target", where);
+	add_fact(&table, "command", description_setting(description, "command"));
+	array_for_each(filter, &description->filters)
+		add_fact(&table, "filter", description_text(&(*filter)->record, (*filter)->label));
+	add_fact(&table, "age", text_duration(recorder->record.time - recorder->created).text);
+	add_fact(&table, "memory", text_size(recorder->memory).text);
+	table_finish(&table, out);
+	free(where);
+	free(sentence);
+}
+
+static void print_probes(const struct description *description, struct writer *out)
+{
+	struct table table;
+
+	table_init(&table, "probe|>type|>config|>period|>events|>samples|>lost");
+	array_for_each(each, &description->probes) {
+		const struct ptdev_record_probe *probe = *each;
+		const u64 counts[] = { probe->count, probe->samples, probe->lost };
+		bool trace = probe->source == PTDEV_SOURCE_TRACE;
+
+		if (probe_is_trigger(probe))
+			continue;
+		table_add(&table, "%s", probe_label(probe));
+		table_add(&table, "%u", probe->type);
+		table_add(&table, "%#llx", probe->config);
+		table_add(&table, "%s%s", probe->period ? text_count(probe->period).text : "-",
+			  probe->flags & PTDEV_PROBE_FREQUENCY ? " Hz" : "");
+		for (size_t i = 0; i < ARRAY_SIZE(counts); i++)
+			table_add(&table, "%s", trace ? "-" : text_count(counts[i]).text);
+	}
+	writer_char(out, '\n');
+	table_finish(&table, out);
+}
+
+static void print_histogram(const struct ptdev_record_probe *probe, struct writer *out)
+{
+	u64 rows[PTDEV_BUCKETS / BUCKETS_A_ROW] = {}, most = 0;
+	struct table table;
+
+	for (unsigned int bucket = 0; bucket < PTDEV_BUCKETS; bucket++)
+		rows[bucket / BUCKETS_A_ROW] += calls_in_bucket(probe, bucket);
+	for (size_t row = 0; row < ARRAY_SIZE(rows); row++)
+		most = max(most, rows[row]);
+
+	table_init(&table, ">from|>calls|");
+	table.indent = 2;
+	for (size_t row = 0; row < ARRAY_SIZE(rows); row++) {
+		if (!rows[row])
+			continue;
+		table_add(&table, "%s", text_duration(PTDEV_BUCKET_START(row * BUCKETS_A_ROW)).text);
+		table_add(&table, "%s", text_count(rows[row]).text);
+		table_add(&table, "%.*s", 1 + (int)((sizeof(BAR) - 2) * rows[row] / most), BAR);
+	}
+	table_finish(&table, out);
+}
+
+static void print_calls(const struct ptdev_record_probe *probe, struct writer *out)
+{
+	writer_printf(out, "  %s call%s", text_count(probe->calls).text, text_plural(probe->calls));
+	if (probe->unpaired)
+		writer_printf(out, ", and %s that never returned", text_count(probe->unpaired).text);
+	if (!probe->calls) {
+		writer_char(out, '\n');
+		return;
+	}
+	writer_printf(out, ": half within %s, 99%% within %s, 99.9%% within %s, the longest %s\n",
+		      text_duration(calls_percentile(probe, 500)).text,
+		      text_duration(calls_percentile(probe, 990)).text,
+		      text_duration(calls_percentile(probe, 999)).text,
+		      text_duration(probe->longest_ns).text);
+	print_histogram(probe, out);
+}
+
+static void print_trigger(const struct ptdev_record_probe *probe, struct writer *out)
+{
+	writer_printf(out, "\n%s on ", action_name(probe->action));
+	writer_styled(out, STYLE_BOLD, probe_label(probe));
+	writer_printf(out, ": fired %s time%s", text_count(probe->samples).text,
+		      text_plural(probe->samples));
+	if (probe->lost)
+		writer_printf(out, ", and refused %s as too frequent", text_count(probe->lost).text);
+	writer_char(out, '\n');
+	if (probe->threshold_ns)
+		print_calls(probe, out);
+}
+
+static void print_rings(const struct description *description, struct writer *out)
+{
+	struct table table;
+
+	if (!description->rings.count)
+		return;
+	table_init(&table, "ring|>trace|>samples|>sideband");
+	array_for_each(each, &description->rings) {
+		const struct ptdev_record_ring *ring = *each;
+		const u64 sizes[] = { ring->trace_size, ring->sample_size, ring->sideband_size };
+
+		if (ring->tid >= 0)
+			table_add(&table, "thread %d of %d", ring->tid, ring->pid);
+		else
+			table_add(&table, "CPU %d%s", ring->cpu,
+				  ring->flags & PTDEV_RING_OFFLINE ? " (offline)" : "");
+		for (size_t i = 0; i < ARRAY_SIZE(sizes); i++)
+			table_add(&table, "%s", sizes[i] ? text_size(sizes[i]).text : "-");
+	}
+	writer_char(out, '\n');
+	table_finish(&table, out);
+}
+
+static void status_text(const struct description *description, struct writer *out)
+{
+	print_facts(description, out);
+	print_probes(description, out);
+	array_for_each(probe, &description->probes)
+		if (probe_is_trigger(*probe))
+			print_trigger(*probe, out);
+	print_rings(description, out);
+	losses_print(&description->recorder->lost, out);
+}
+
+static int run_status(int argc, char **argv)
+{
+	static const struct option options[] = {
+		NAME_OPTION,
+		{ "json", no_argument, NULL, OPTION_JSON },
+		{}
+	};
+	void (*print)(const struct description *description, struct writer *out) = status_text;
+	struct description description;
+	struct ptdev_recorder *recorder;
+	const char *name = NULL;
+	struct writer out;
+	struct error err;
+	int option, ret;
+
+	while ((option = command_getopt(argc, argv, "n:", options)) != -1) {
+		if (option == OPTION_JSON)
+			print = status_json;
+		else
+			name = optarg;
+	}
+	if (no_more_arguments(argc, argv))
+		return EXIT_USAGE;
+
+	recorder = recorder_open(name);
+	if (!recorder)
+		return EXIT_FAILED;
+	ret = recorder_describe(recorder, &description, &err);
+	ptdev_recorder_close(recorder);
+	if (ret)
+		return command_fail(&err);
+
+	writer_init(&out, STDOUT_FILENO);
+	print(&description, &out);
+	description_free(&description);
+	return finish_stdout(&out);
+}
+
+const struct command status_command = {
+	.name = "status",
+	.summary = "show a recorder's state, probes, triggers, rings and losses",
+	.usage = "[-n NAME] [--json]",
+	.help = {
+		"For slow: and kslow: it shows how long the calls have taken, which helps to choose\n"
+		"a threshold: start with one that is never reached, and look here.\n",
+		NAME_HELP "  --json           one object, for scripts\n",
+	},
+	.example = "ptdev-ctl status -n web",
+	.run = run_status,
+};

@@ -1,0 +1,103 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/text.h"
+#include "ctl/plan_options.h"
+#include "ctl/recorder.h"
+#include "record/device.h"
+
+#define OPTION_TIMEOUT	0x100
+#define TAIL_POLL_US	10000
+
+static bool is_freezing(struct ptdev_recorder *recorder)
+{
+	struct description description;
+	struct error ignored;
+	bool freezing;
+
+	if (recorder_describe(recorder, &description, &ignored))
+		return false;
+	freezing = description.recorder->state == PTDEV_STATE_FREEZING ||
+		   description.recorder->state == PTDEV_STATE_FROZEN;
+	description_free(&description);
+	return freezing;
+}
+
+static int wait_until_frozen(struct ptdev_recorder *recorder, u64 deadline, struct error *err)
+{
+	while (ptdev_recorder_wait(recorder, min(time_until(deadline), (u64)INT64_MAX))) {
+		int ret = device_error(err);
+
+		/* The target may end within the tail that --after asked for. */
+		if (ret == -ESRCH && time_until(deadline) && is_freezing(recorder))
+			usleep(TAIL_POLL_US);
+		else if (ret != -EINTR)
+			return ret;
+	}
+	return 0;
+}
+
+static void print_cause(struct ptdev_recorder *recorder)
+{
+	struct description description;
+	char *sentence, *safe;
+	struct error ignored;
+
+	/* Somebody else may have re-armed or stopped it already. */
+	recorder_describe(recorder, &description, &ignored);
+	sentence = description.trigger ? freeze_sentence(&description) : xstrcopy("frozen");
+	safe = text_escape(sentence);
+	puts(safe);
+	free(safe);
+	free(sentence);
+	description_free(&description);
+}
+
+static int run_wait(int argc, char **argv)
+{
+	static const struct option options[] = {
+		NAME_OPTION,
+		{ "timeout", required_argument, NULL, OPTION_TIMEOUT },
+		{}
+	};
+	struct ptdev_recorder *recorder;
+	u64 timeout_ns = NO_DEADLINE;
+	const char *name = NULL;
+	struct error err;
+	int option, ret;
+
+	while ((option = command_getopt(argc, argv, "n:", options)) != -1) {
+		if (option == 'n')
+			name = optarg;
+		else if (option_duration("--timeout", optarg, &timeout_ns))
+			return EXIT_USAGE;
+	}
+	if (no_more_arguments(argc, argv))
+		return EXIT_USAGE;
+
+	recorder = recorder_open(name);
+	if (!recorder)
+		return EXIT_FAILED;
+	ret = wait_until_frozen(recorder, deadline_after(timeout_ns), &err);
+	if (!ret)
+		print_cause(recorder);
+	ptdev_recorder_close(recorder);
+	return ret ? command_fail(&err) : EXIT_DONE;
+}
+
+const struct command wait_command = {
+	.name = "wait",
+	.summary = "wait until a recorder is frozen, and print why it is",
+	.usage = "[-n NAME] [--timeout TIME]",
+	.help = {
+		"It returns at once if the recorder froze earlier. It fails if the time runs out,\n"
+		"the recorder is stopped, or its target ends without a freeze.\n",
+		NAME_HELP "  --timeout TIME   give up after that long\n",
+	},
+	.example = "ptdev-ctl wait --timeout 1h && ptdev-ctl snapshot -o slow.data",
+	.run = run_wait,
+};

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/eventfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "ctl/recorder.h"
+#include "ctl/watch.h"
+
+/* timeout(1) and terminals send a signal twice in quick succession, with no impatience meant. */
+#define IMPATIENCE_NS		(5 * NSEC_PER_SEC)
+/* For a command that is about to end anyway: it has crashed, or got the Ctrl-C too. */
+#define COMMAND_GRACE_MS	2000
+
+static int wakeup_fd = -1;
+static _Atomic u64 interrupted_at;
+
+static void wake_up(int number)
+{
+	int saved = errno;
+
+	eventfd_write(wakeup_fd, 1);
+	errno = saved;
+}
+
+static void interrupt(int number)
+{
+	u64 now = monotonic_ns();
+
+	if (!interrupted_at) {
+		interrupted_at = now;
+	} else if (now - interrupted_at > IMPATIENCE_NS) {
+		signal(number, SIG_DFL);
+		raise(number);
+	}
+	wake_up(number);
+}
+
+static void catch(int number, void (*handler)(int))
+{
+	struct sigaction action = { .sa_handler = handler, .sa_flags = SA_RESTART | SA_NOCLDSTOP };
+	sigset_t set;
+
+	sigaction(number, &action, NULL);
+	sigemptyset(&set);
+	sigaddset(&set, number);
+	sigprocmask(SIG_UNBLOCK, &set, NULL);
+}
+
+int watch_catch_signals(struct error *err)
+{
+	struct sigaction hangup;
+
+	/* It begins set, in case the child has died already. */
+	wakeup_fd = eventfd(1, EFD_CLOEXEC | EFD_NONBLOCK);
+	if (wakeup_fd < 0)
+		return error_errno(err, errno, "cannot prepare for signals");
+
+	catch(SIGCHLD, wake_up);
+	/* Also where a shell has it ignored: scripts end a background recording with it. */
+	catch(SIGINT, interrupt);
+	catch(SIGTERM, interrupt);
+	if (!sigaction(SIGHUP, NULL, &hangup) && hangup.sa_handler != SIG_IGN)
+		catch(SIGHUP, interrupt);
+	return 0;
+}
+
+int watch_begin(struct watch *watch, struct error *err)
+{
+	int ret;
+
+	if (interrupted_at)
+		return error_set(err, EINTR, "interrupted before the recording began");
+	ret = session_begin(watch->session, err);
+	watch->deadline = deadline_after(watch->duration_ns);
+	return ret;
+}
+
+short watch_wait(struct watch *watch, short events, u64 timeout_ns)
+{
+	struct session *session = watch->session;
+	struct pollfd fds[] = {
+		{ .fd = ptdev_recorder_fd(session->recorder), .events = events },
+		{ .fd = wakeup_fd, .events = POLLIN },
+	};
+	u64 ns = min(timeout_ns, time_until(watch->deadline));
+	struct timespec timeout = { ns / NSEC_PER_SEC, ns % NSEC_PER_SEC };
+	eventfd_t wakeups;
+
+	ppoll(fds, ARRAY_SIZE(fds), &timeout, NULL);
+	if (fds[1].revents && !eventfd_read(wakeup_fd, &wakeups) && session->plan->command)
+		watch->ended |= launch_wait(&session->launch, 0);
+	if (interrupted_at || !time_until(watch->deadline) || fds[0].revents & (POLLHUP | POLLERR))
+		watch->ended = true;
+	return fds[0].revents & events;
+}
+
+static void report_command(const struct session *session)
+{
+	const char *name = session->plan->command[0];
+	int status = session->launch.status;
+
+	if (WIFSIGNALED(status) && !interrupted_at)
+		command_note("%s was killed by signal %d (%s)", name, WTERMSIG(status),
+			     strsignal(WTERMSIG(status)));
+	else if (WIFEXITED(status) && WEXITSTATUS(status))
+		command_note("%s exited with status %d", name, WEXITSTATUS(status));
+}
+
+void watch_finish(struct watch *watch)
+{
+	struct session *session = watch->session;
+	struct launch *launch = &session->launch;
+	int grace_ms = time_until(watch->deadline) ? COMMAND_GRACE_MS : 0;
+
+	/* Its probes would go on slowing the command down. */
+	ptdev_recorder_close(session->recorder);
+	session->recorder = NULL;
+	if (!session->plan->command || launch->gate >= 0)
+		return;
+
+	if (watch->wait_for_command && !interrupted_at) {
+		signal(SIGINT, SIG_DFL);
+		signal(SIGTERM, SIG_DFL);
+		grace_ms = -1;
+	}
+	if (launch_wait(launch, grace_ms)) {
+		report_command(session);
+		return;
+	}
+	command_note("terminating %s (--wait would let it finish)", session->plan->command[0]);
+	launch_terminate(launch);
+}

@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How "record" and "stat" wait, and the ways in which they come to an end. */
+#ifndef PTDEV_CTL_WATCH_H
+#define PTDEV_CTL_WATCH_H
+
+#include "record/session.h"
+
+#define NO_TIME_LIMIT	(~0ULL)
+
+#define WATCH_HELP								\
+	"  --duration TIME       end after that long\n"				\
+	"  --wait                at the end, let COMMAND finish instead of terminating it\n"
+
+/* Set the first three, which is all that may be known before the options are read. */
+struct watch {
+	struct session *session;
+	u64 duration_ns;	/* or NO_TIME_LIMIT */
+	bool wait_for_command;
+
+	u64 deadline;
+	/* By a signal, the deadline, or the end of the command, the target or the recorder. */
+	bool ended;
+};
+
+/*
+ * Makes SIGINT, SIGTERM and SIGHUP end the watch instead of the tool. If the tool
+ * is stuck on its output, another of them a few seconds later kills it.
+ */
+int watch_catch_signals(struct error *err);
+
+/* session_begin(), and the start of the duration. */
+int watch_begin(struct watch *watch, struct error *err);
+
+/* Returns when the recorder has one of the poll @events, after @timeout_ns, or at the end. */
+short watch_wait(struct watch *watch, short events, u64 timeout_ns);
+
+/* Lets go of the recorder, sees the command to its end, and tells if that was no success. */
+void watch_finish(struct watch *watch);
+
+#endif

@@ -1,0 +1,316 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "base/sysfile.h"
+#include "base/text.h"
+#include "record/device.h"
+#include "record/session.h"
+
+/* What of the plan goes into the recorder's note, which has PTDEV_MAX_NOTE bytes. */
+#define NOTED_COMMAND_MAX	4096
+#define NOTED_TASKS_MAX		256
+
+bool plan_has_action(const struct plan *plan, enum ptdev_action action)
+{
+	array_for_each(trigger, &plan->triggers)
+		if (trigger->action == action)
+			return true;
+	return false;
+}
+
+void plan_free(struct plan *plan)
+{
+	free(plan->probes.items);
+	free(plan->filters.items);
+	free(plan->triggers.items);
+	free(plan->target.ids.items);
+}
+
+static bool command_is_target(const struct plan *plan)
+{
+	return plan->command && !plan->has_target;
+}
+
+static int check_size(const char *what, u64 size, u64 limit, struct error *err)
+{
+	if (size <= limit)
+		return 0;
+	return error_set(err, E2BIG, "%s of %s is too large; the limit is %s", what,
+			 text_size(size).text, text_size(limit).text);
+}
+
+static int add_probes(struct session *session, struct error *err)
+{
+	const struct plan *plan = session->plan;
+	int ret = 0;
+
+	if (!plan->probes.count) {
+		/* Samples stand in for a trace only if they carry call chains. */
+		const char *probe = spec_default_probe(session->spec);
+
+		session->fell_back = !strstr(probe, "intel_pt");
+		session->spec->options.call_chains |= session->fell_back;
+		return spec_add_probes(session->spec, probe, err);
+	}
+	for (size_t i = 0; i < plan->probes.count && !ret; i++)
+		ret = spec_add_probes(session->spec, plan->probes.items[i], err);
+	return ret;
+}
+
+static int resolve(struct session *session, struct error *err)
+{
+	const struct plan *plan = session->plan;
+	int ret;
+
+	session->spec = spec_new(&(struct spec_options){
+		.command = session->launch.path,
+		.tasks = target_is_tasks(&plan->target) ? &plan->target.ids : NULL,
+		.user_only = plan->user_only,
+		.kernel_only = plan->kernel_only,
+		.counting = plan->mode == PTDEV_MODE_COUNT,
+		.call_chains = plan->call_chains,
+		.max_rate = plan->max_rate,
+	});
+
+	ret = add_probes(session, err);
+	for (size_t i = 0; i < plan->triggers.count && !ret; i++)
+		ret = spec_add_trigger(session->spec, plan->triggers.items[i].action,
+				       plan->triggers.items[i].text, err);
+	for (size_t i = 0; i < plan->filters.count && !ret; i++)
+		ret = spec_add_filter(session->spec, plan->filters.items[i], err);
+	return ret;
+}
+
+int session_prepare(struct session *session, struct plan *plan, struct error *err)
+{
+	int ret;
+
+	*session = (struct session){ .plan = plan };
+	ret = check_size("a ring", max(plan->trace_size, plan->sample_size), PTDEV_MAX_AREA_SIZE,
+			 err) ?:
+	      check_size("a console dump", plan->console_size, PTDEV_MAX_CONSOLE, err) ?:
+	      target_check(&plan->target, err);
+	if (!ret && plan->command)
+		ret = launch_prepare(&session->launch, plan->command, plan->stdout_taken, err);
+	return ret ?: resolve(session, err);
+}
+
+static void note_command(struct writer *note, const struct session *session)
+{
+	char *program = realpath(session->launch.path, NULL), *text;
+	struct writer line;
+
+	writer_init_memory(&line);
+	for (char **word = session->plan->command; *word; word++)
+		writer_printf(&line, "%s%s", writer_size(&line) ? " " : "", *word);
+	text = writer_take(&line);
+	text[strnlen(text, NOTED_COMMAND_MAX)] = '\0';
+	note_add_setting(note, "command", text);
+	if (program)
+		note_add_setting(note, "program", program);
+	free(text);
+	free(program);
+}
+
+/* What a later process needs to make a capture, or to resolve new filters. */
+static void write_note(struct writer *note, const struct session *session,
+		       const struct target *target)
+{
+	char *where = target_describe(target), number[16];
+	struct capture_machine machine;
+
+	capture_machine_read(&machine);
+	note_add_machine(note, &machine);
+	note_add_setting(note, "target", where);
+	free(where);
+
+	if (session->plan->command)
+		note_command(note, session);
+	if (session->plan->begin_running)
+		note_add_setting(note, "begin", "running");
+	for (size_t i = 0; target_is_tasks(target) && i < target->ids.count &&
+			   i < NOTED_TASKS_MAX; i++) {
+		snprintf(number, sizeof(number), "%u", target->ids.items[i]);
+		note_add_setting(note, "task", number);
+	}
+	array_for_each(probe, &session->spec->probes)
+		if (probe->tracepoint && probe->action == PTDEV_ACTION_RECORD)
+			note_add_setting(note, "tracepoint", probe->tracepoint);
+}
+
+static u32 recorder_flags(const struct session *session, const struct target *target)
+{
+	const struct plan *plan = session->plan;
+	u32 flags = spec_recorder_flags(session->spec);
+
+	if (plan->persist)
+		flags |= PTDEV_RECORDER_PERSIST;
+	if (plan->per_thread)
+		flags |= PTDEV_RECORDER_PER_THREAD;
+	else if (target->kind == PTDEV_TARGET_PROCESSES && !plan->no_inherit)
+		flags |= PTDEV_RECORDER_INHERIT;
+	if (command_is_target(plan))
+		flags |= PTDEV_RECORDER_ON_EXEC;
+	if (plan->hold_no_files || plan->mode == PTDEV_MODE_COUNT)
+		flags |= PTDEV_RECORDER_NO_FILES;
+	return flags;
+}
+
+static int create_recorder(struct session *session, const struct target *target, int cgroup_fd,
+			   struct error *err)
+{
+	const struct plan *plan = session->plan;
+	bool has_trace = spec_pt_probe(session->spec);
+	struct writer note;
+	int ret = 0;
+
+	writer_init_memory(&note);
+	write_note(&note, session, target);
+	session->recorder = ptdev_recorder_create(&(struct ptdev_recorder_options){
+		.size = sizeof(struct ptdev_recorder_options),
+		.name = plan->name,
+		.mode = plan->mode,
+		.flags = recorder_flags(session, target),
+		.target = target->kind,
+		.cgroup_fd = cgroup_fd,
+		.targets = target->ids.items,
+		.target_count = target->ids.count,
+		/* Without a trace, the one size that the user gave is meant for the samples. */
+		.trace_size = has_trace ? plan->trace_size : 0,
+		.sample_size = plan->sample_size ?: has_trace ? 0 : plan->trace_size,
+		.after_ns = plan->after_ns,
+		.console_size = plan->console_size,
+		.note = note.buffer,
+		.note_size = writer_size(&note),
+	});
+	if (!session->recorder)
+		ret = device_error(err);
+	free(writer_take(&note));
+	return ret;
+}
+
+int session_create(struct session *session, struct error *err)
+{
+	struct target target = session->plan->target;
+	u32 child = session->launch.pid;
+	int cgroup_fd = -1, ret;
+
+	if (command_is_target(session->plan))
+		target = (struct target){
+			.kind = PTDEV_TARGET_PROCESSES,
+			.ids = { .items = &child, .count = 1 },
+		};
+	if (target.kind == PTDEV_TARGET_CGROUP) {
+		cgroup_fd = target_open_cgroup(&target, err);
+		if (cgroup_fd < 0)
+			return cgroup_fd;
+	}
+	ret = create_recorder(session, &target, cgroup_fd, err);
+	if (cgroup_fd >= 0)
+		close(cgroup_fd);
+
+	if (!ret)
+		ret = spec_apply_probes(session->spec, session->recorder, err);
+	if (!ret && session->spec->filters.count)
+		ret = spec_apply_filters(session->spec, session->recorder, err);
+
+	/* It holds symbol tables and open files, which a long recording has no use for. */
+	spec_free(session->spec);
+	session->spec = NULL;
+	return ret;
+}
+
+int session_launch(struct session *session, struct error *err)
+{
+	return session->plan->command ? launch_go(&session->launch, err) : 0;
+}
+
+void session_close(struct session *session)
+{
+	ptdev_recorder_close(session->recorder);
+	if (session->spec)
+		spec_free(session->spec);
+	launch_release(&session->launch);
+}
+
+static int parse_status(struct description *description, const struct ptdev_status *status,
+			struct error *err)
+{
+	size_t size;
+	const void *bytes = ptdev_status_bytes(status, &size);
+
+	return description_parse(description, bytes, size, err);
+}
+
+int recorder_describe(struct ptdev_recorder *recorder, struct description *description,
+		      struct error *err)
+{
+	struct ptdev_status *status = ptdev_recorder_status(recorder);
+	int ret;
+
+	*description = (struct description){};
+	if (!status)
+		return device_error(err);
+	ret = parse_status(description, status, err);
+	ptdev_status_free(status);
+	return ret;
+}
+
+int recorder_arm(struct ptdev_recorder *recorder, u32 flags, struct error *err)
+{
+	struct description description;
+	int ret = recorder_describe(recorder, &description, err);
+
+	if (ret)
+		return ret;
+	array_for_each(probe, &description.probes)
+		if ((*probe)->action == PTDEV_ACTION_RESUME &&
+		    !description_setting(&description, "begin"))
+			flags |= PTDEV_ENABLE_PAUSED;
+	description_free(&description);
+
+	return ptdev_recorder_enable(recorder, flags) ? device_error(err) : 0;
+}
+
+static void find_living_tasks(const struct description *description, struct id_list *tasks)
+{
+	array_for_each(setting, &description->settings)
+		if (!strcmp(setting->key, "task") && sysfile_exists("/proc/%s/exe", setting->value))
+			id_list_add(tasks, strtoul(setting->value, NULL, 10));
+}
+
+int recorder_replace_filters(struct ptdev_recorder *recorder, char *const *filters, size_t count,
+			     struct error *err)
+{
+	struct ptdev_status *status = ptdev_recorder_status(recorder);
+	struct description description;
+	struct id_list tasks = {};
+	struct spec *spec;
+	int ret;
+
+	if (!status)
+		return device_error(err);
+	ret = parse_status(&description, status, err);
+	if (ret)
+		goto free_status;
+
+	find_living_tasks(&description, &tasks);
+	spec = spec_new(&(struct spec_options){
+		.command = description_setting(&description, "program"),
+		.tasks = tasks.count ? &tasks : NULL,
+	});
+	ret = spec_adopt_probes(spec, status, err);
+	for (size_t i = 0; i < count && !ret; i++)
+		ret = spec_add_filter(spec, filters[i], err);
+	if (!ret)
+		ret = spec_apply_filters(spec, recorder, err);
+
+	spec_free(spec);
+	free(tasks.items);
+	description_free(&description);
+free_status:
+	ptdev_status_free(status);
+	return ret;
+}

@@ -1,0 +1,70 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * From what the user asked for to a running recorder:
+ *
+ *	session_prepare(), session_create(), recorder_arm(), session_launch(), session_close()
+ */
+#ifndef PTDEV_RECORD_SESSION_H
+#define PTDEV_RECORD_SESSION_H
+
+#include "capture/description.h"
+#include "record/launch.h"
+#include "record/spec.h"
+#include "record/target.h"
+
+struct planned_trigger {
+	enum ptdev_action action;
+	const char *text;
+};
+
+/* Zeroed, it is a flight recorder of every CPU with the default probe. Strings are borrowed. */
+struct plan {
+	const char *name;
+	enum ptdev_mode mode;
+	bool persist;
+
+	ARRAY_OF(const char *) probes;
+	ARRAY_OF(const char *) filters;
+	ARRAY_OF(struct planned_trigger) triggers;
+	bool user_only, kernel_only, call_chains;
+	bool begin_running;	/* even with a resume trigger */
+	bool hold_no_files;
+	u64 trace_size, sample_size, console_size;
+	u64 after_ns, max_rate;
+
+	struct target target;
+	bool has_target;	/* if not, a command is the target */
+	bool per_thread, no_inherit;
+	char **command;		/* or NULL */
+	bool stdout_taken;	/* by the capture */
+};
+
+bool plan_has_action(const struct plan *plan, enum ptdev_action action);
+void plan_free(struct plan *plan);
+
+struct session {
+	struct plan *plan;
+	struct launch launch;
+	struct spec *spec;
+	struct ptdev_recorder *recorder;
+	bool fell_back;		/* no probe was named, and the machine has no PT */
+};
+
+/* Resolves the plan and forks the command, as launch_prepare() does. Close it even on failure. */
+int session_prepare(struct session *session, struct plan *plan, struct error *err);
+/* Makes a disabled recorder with its probes and filters. */
+int session_create(struct session *session, struct error *err);
+/* Lets the command run, if there is one. */
+int session_launch(struct session *session, struct error *err);
+/* Ends a command that still runs, and a recorder that does not persist. */
+void session_close(struct session *session);
+
+/* These serve a recorder that another process made too. */
+int recorder_describe(struct ptdev_recorder *recorder, struct description *description,
+		      struct error *err);
+/* Enables it: paused, if it is to wait for a resume trigger. @flags are PTDEV_ENABLE_*. */
+int recorder_arm(struct ptdev_recorder *recorder, u32 flags, struct error *err);
+int recorder_replace_filters(struct ptdev_recorder *recorder, char *const *filters, size_t count,
+			     struct error *err);
+
+#endif

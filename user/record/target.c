@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <mntent.h>
+#include <stdio.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include "base/sysfile.h"
+#include "base/writer.h"
+#include "record/target.h"
+
+#define DESCRIBED_IDS_MAX	64
+
+static int check_task(u32 id, bool as_process, struct error *err)
+{
+	char *status = sysfile_read("/proc/%u/status", id), *group;
+	u32 leader;
+
+	if (!status)
+		return error_set(err, ESRCH, "there is no %s %u: it has ended, or is mistyped",
+				 as_process ? "process" : "thread", id);
+	group = sysfile_field(status, "Tgid");
+	leader = group ? strtoul(group, NULL, 10) : id;
+	free(group);
+	free(status);
+
+	if (as_process && leader != id)
+		return error_set(err, EINVAL, "%u is a thread of process %u; use -t %u or -p %u",
+				 id, leader, id, leader);
+	return 0;
+}
+
+static int check_cpus(const struct id_list *cpus, struct error *err)
+{
+	char *text = sysfile_read("/sys/devices/system/cpu/possible");
+	struct id_list possible = {};
+	int ret = 0;
+
+	/* Without sysfs the module still refuses, only more tersely. */
+	if (text && !parse_cpu_list(text, &possible, err))
+		for (size_t i = 0; i < cpus->count && !ret; i++)
+			if (!id_list_has(&possible, cpus->items[i]))
+				ret = error_set(err, ENODEV,
+						"there is no CPU %u; this machine has %s",
+						cpus->items[i], text);
+	free(possible.items);
+	free(text);
+	return ret;
+}
+
+int target_check(const struct target *target, struct error *err)
+{
+	int ret = 0;
+
+	if (target->ids.count > PTDEV_MAX_TARGETS)
+		return error_set(err, E2BIG, "%zu targets are too many; the limit is %d",
+				 target->ids.count, PTDEV_MAX_TARGETS);
+	if (!target_is_tasks(target))
+		return target->ids.count ? check_cpus(&target->ids, err) : 0;
+
+	for (size_t i = 0; i < target->ids.count && !ret; i++)
+		ret = check_task(target->ids.items[i], target->kind == PTDEV_TARGET_PROCESSES, err);
+	return ret;
+}
+
+static int open_if_cgroup(int directory, const char *path)
+{
+	int fd = openat(directory, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	struct statfs filesystem;
+
+	if (fd < 0 || (!fstatfs(fd, &filesystem) && filesystem.f_type == CGROUP2_SUPER_MAGIC))
+		return fd;
+	close(fd);
+	return -1;
+}
+
+static int open_hierarchy(void)
+{
+	FILE *mounts = setmntent("/proc/self/mounts", "re");
+	struct mntent *mount;
+	int fd = -1;
+
+	if (!mounts)
+		return -1;
+	while (fd < 0 && (mount = getmntent(mounts)))
+		if (!strcmp(mount->mnt_type, "cgroup2"))
+			fd = open_if_cgroup(AT_FDCWD, mount->mnt_dir);
+	endmntent(mounts);
+	return fd;
+}
+
+int target_open_cgroup(const struct target *target, struct error *err)
+{
+	const char *path = target->cgroup, *within = path + strspn(path, "/");
+	int fd = open_if_cgroup(AT_FDCWD, path), root;
+
+	if (fd >= 0)
+		return fd;
+
+	root = open_hierarchy();
+	if (root < 0)
+		return error_set(err, ENOENT, "cannot find cgroup %s: %s", path,
+				 "mount the cgroup2 filesystem; version 1 is not supported");
+	fd = open_if_cgroup(root, *within ? within : ".");
+	close(root);
+	if (fd < 0)
+		return error_set(err, ENOENT, "there is no cgroup %s; %s", path,
+				 "give the path that follows '0::' in /proc/PID/cgroup");
+	return fd;
+}
+
+char *target_describe(const struct target *target)
+{
+	static const char *const nouns[][2] = {
+		[PTDEV_TARGET_CPUS] = { "CPU", "CPUs" },
+		[PTDEV_TARGET_PROCESSES] = { "process", "processes" },
+		[PTDEV_TARGET_THREADS] = { "thread", "threads" },
+	};
+	const struct id_list *ids = &target->ids;
+	struct writer text;
+
+	if (target->kind == PTDEV_TARGET_CGROUP)
+		return xformat("cgroup %s", target->cgroup);
+	if (!ids->count)
+		return xstrcopy("all CPUs");
+
+	writer_init_memory(&text);
+	writer_str(&text, nouns[target->kind][ids->count > 1]);
+	for (size_t i = 0; i < ids->count && i < DESCRIBED_IDS_MAX; i++)
+		writer_printf(&text, "%c%u", i ? ',' : ' ', ids->items[i]);
+	if (ids->count > DESCRIBED_IDS_MAX)
+		writer_printf(&text, " and %zu more", ids->count - DESCRIBED_IDS_MAX);
+	return writer_take(&text);
+}
