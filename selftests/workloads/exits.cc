@@ -220,6 +220,7 @@ FUNCTION void in_scheduler(const struct path *caller)
 		switch_stack(&scheduler, &contexts[turn]);
 		landmark(&here);
 	}
+	interrupted = NULL;
 }
 
 FUNCTION void in_callee(const struct path *caller)

@@ -7,7 +7,7 @@
 
 #define MAX_INLINED	32
 
-/* The flow's first batch tells when a trace without records begins. */
+/* The first instruction tells when the trace begins, and whether it has a time at all. */
 static int describe_trace(struct decoder *decoder, struct error *err)
 {
 	const struct capture_event *event = decoder->capture->pt_event;
@@ -18,9 +18,12 @@ static int describe_trace(struct decoder *decoder, struct error *err)
 
 	if (!flow)
 		return -EINVAL;
-	info->has_time = flow_clock(flow) != FLOW_CLOCK_NONE;
-	info->counts_ticks = flow_clock(flow) == FLOW_CLOCK_TSC;
-	first = info->has_time ? flow_next(flow) : NULL;
+	do {
+		first = flow_next(flow);
+	} while (first && !first->instructions && !first->time);
+	info->has_time = flow_clock(flow) != FLOW_CLOCK_NONE &&
+			 (info->has_time || (first && first->time));
+	info->counts_ticks = info->has_time && flow_clock(flow) == FLOW_CLOCK_TSC;
 	if (first && first->time && !info->has_samples)
 		info->start_ns = first->time;
 	else if (first && first->time)

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "decode/function.h"
+#include "image/landing.h"
 
 enum side { USER = 1, KERNEL = 2, BOTH = USER | KERNEL };
 
@@ -223,6 +224,23 @@ void functions_fill(struct functions *functions, struct site_cache_entry *entry,
 		entry->site = unmapped_site(functions, ip, entry->called);
 }
 
+u64 functions_landing_pad(struct functions *functions, struct site site, u64 ip)
+{
+	const struct function *function = site.function;
+	u64 key = (u64)function->public.id << 32 | (u32)(ip - site.bias), pad;
+	struct u64_entry *known = u64_map_find(&functions->landing_pads, key);
+
+	if (!known) {
+		struct binary *binary = function->vague || !function->code ?
+					NULL : code_binary(function->code);
+
+		known = u64_map_insert(&functions->landing_pads, key);
+		if (binary && binary_landing_pad(binary, ip - site.bias, &pad))
+			known->value = pad;
+	}
+	return known->value ? known->value + site.bias : 0;
+}
+
 struct functions *functions_new(struct images *images)
 {
 	static const char *const names[PLACEHOLDERS] = {
@@ -253,6 +271,7 @@ void functions_free(struct functions *functions)
 	free(functions->all.items);
 	u64_map_free(&functions->by_symbol);
 	u64_map_free(&functions->by_address);
+	u64_map_free(&functions->landing_pads);
 	str_map_free(&functions->by_object);
 	str_map_free(&functions->names);
 	free(functions);

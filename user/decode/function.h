@@ -67,6 +67,7 @@ struct functions {
 	const struct decode_selection *selection;
 	ARRAY_OF(struct function *) all;
 	struct u64_map by_symbol, by_address;
+	struct u64_map landing_pads;
 	struct str_map by_object, names;
 	struct function *placeholders[PLACEHOLDERS];
 	struct site_cache_entry cache[1 << SITE_CACHE_BITS];
@@ -76,6 +77,9 @@ struct functions *functions_new(struct images *images);
 void functions_free(struct functions *functions);
 void functions_select(struct functions *functions, const struct decode_selection *selection);
 void functions_fill(struct functions *functions, struct site_cache_entry *entry, u64 time);
+
+/* Where an exception lands that is thrown in the call at @ip, which lies in @site; or 0. */
+u64 functions_landing_pad(struct functions *functions, struct site site, u64 ip);
 
 static inline bool is_kernel_address(u64 ip)
 {

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <string.h>
 
+#include "base/sort.h"
 #include "decode/journal.h"
 
 void journal_copy(void *to, size_t size, const struct capture_record *record)
@@ -230,22 +231,15 @@ static bool has_name(const struct task_filter *filter, const char *comm)
 
 bool journal_admits(const struct journal *journal, const struct decode_thread *thread, u64 time)
 {
-	size_t low = 0, high = journal->filters.count;
+	size_t known = array_up_to(&journal->filters, since, time);
 	const struct task_filter *filter;
 
 	if (journal->by_cgroup && !u64_map_find(&journal->members, (u32)thread->tid))
 		return false;
-	if (!high)
+	if (!journal->filters.count)
 		return true;
-	while (high - low > 1) {
-		size_t middle = (low + high) / 2;
-
-		if (journal->filters.items[middle].since <= time)
-			low = middle;
-		else
-			high = middle;
-	}
-	filter = &journal->filters.items[low];
+	/* A snapshot knows only the filters that were in force when it was taken. */
+	filter = &journal->filters.items[known ? known - 1 : 0];
 	return (!filter->ids.count || id_list_has(&filter->ids, thread->pid) ||
 		id_list_has(&filter->ids, thread->tid)) &&
 	       (!filter->names.count || has_name(filter, thread->comm));

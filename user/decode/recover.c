@@ -35,13 +35,15 @@ static enum function_role find_unwinder(const struct thread *thread, size_t *ind
 static bool lands_in(struct thread *thread, size_t index, enum function_role role, u64 ip)
 {
 	const struct frame *frame = &thread->frames.items[index];
-	u64 pad;
+	u64 call;
 
 	if (role != ROLE_THROW)
 		return role == ROLE_PLAIN || frame->setjmp_to == ip;
 	if (index + 1 == thread->frames.count || frame[1].flags & DECODE_TAIL_CALL)
 		return false;
-	return run_landing_pad(thread, frame[1].return_to, &pad) && pad == ip;
+	call = frame[1].return_to - 1;
+	return functions_landing_pad(thread->run->decoder->functions, run_locate(thread, call),
+				     call) == ip;
 }
 
 bool recover_landing(struct thread *thread, struct site site, u64 ip)

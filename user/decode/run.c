@@ -2,7 +2,6 @@
 /* One pass over a capture: takes the flow batch by batch, and turns it into events. */
 #include "decode/calls.h"
 #include "decode/run.h"
-#include "image/landing.h"
 
 static enum flow_detail detail_needed(const struct run *run)
 {
@@ -74,18 +73,6 @@ struct thread *run_thread(struct run *run, s32 pid, s32 tid, s32 cpu, u64 time)
 	if (pid >= 0)
 		thread->public.pid = pid;
 	return thread;
-}
-
-bool run_landing_pad(struct thread *thread, u64 return_to, u64 *pad)
-{
-	struct site site = run_locate(thread, return_to - 1);
-	struct binary *binary = site.function->code ? code_binary(site.function->code) : NULL;
-
-	if (!binary || site.function->vague ||
-	    !binary_landing_pad(binary, return_to - 1 - site.bias, pad))
-		return false;
-	*pad += site.bias;
-	return true;
 }
 
 void run_report_gap(struct run *run, struct thread *thread, s32 cpu, u64 time,

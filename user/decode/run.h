@@ -64,8 +64,6 @@ void run_free(struct run *run);
 struct thread *run_thread(struct run *run, s32 pid, s32 tid, s32 cpu, u64 time);
 void run_report_gap(struct run *run, struct thread *thread, s32 cpu, u64 time,
 		    const struct decode_gap *gap);
-/* Where an exception that is thrown in the call that returns to @return_to lands. */
-bool run_landing_pad(struct thread *thread, u64 return_to, u64 *pad);
 
 /* records.c */
 void records_start(struct run *run);

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "decode/run.h"
 
+#define MAX_CODE_WARNINGS	20
+
 #define warn(run, ...)	(*array_push(&(run)->totals.warnings) = xformat(__VA_ARGS__))
 
 static void collect_rings(struct run *run)
@@ -34,17 +36,27 @@ static void warn_of_losses(struct run *run, const struct ptdev_losses *lost)
 		     text_count(lost->journal).text);
 }
 
+static void warn_of_code(struct run *run)
+{
+	const char *text;
+	size_t count;
+
+	for (count = 0; (text = images_warning(run->decoder->images, count)); count++)
+		if (count < MAX_CODE_WARNINGS)
+			warn(run, "%s", text);
+	if (count > MAX_CODE_WARNINGS)
+		warn(run, "and %zu more like these", count - MAX_CODE_WARNINGS);
+}
+
 void warnings_collect(struct run *run)
 {
 	struct decoder *decoder = run->decoder;
-	const char *text;
 
 	collect_rings(run);
 	run->totals.unknown_records = decoder->capture->unknown_records;
 	array_for_each(warning, &decoder->capture->warnings)
 		warn(run, "%s", *warning);
-	for (size_t i = 0; (text = images_warning(decoder->images, i)); i++)
-		warn(run, "%s", text);
+	warn_of_code(run);
 	warn_of_losses(run, &decoder->journal.lost);
 	if (run->totals.too_deep)
 		warn(run, "%s calls were nested more than %s deep, and are not shown",

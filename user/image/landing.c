@@ -1,13 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The way leads from .eh_frame_hdr's sorted index to the function's FDE, from
- * there to its language-specific data, and through that table of call sites.
- * libdw parses none of this beyond the FDE's header.
+ * The way leads to the function's FDE, from there to its language-specific data,
+ * and through that table of call sites. libdw parses none of this beyond the
+ * FDE's header.
  */
 #include <dwarf.h>
-#include <elf.h>
 #include <string.h>
 
+#include "image/elf.h"
 #include "image/landing.h"
 
 #define INDEX_ENCODING	(DW_EH_PE_datarel | DW_EH_PE_sdata4)
@@ -22,15 +22,14 @@ struct reader {
 static u64 read_fixed(struct reader *reader, size_t size)
 {
 	u64 offset, value = 0;
-	size_t file_size;
-	const u8 *bytes = binary_bytes(reader->binary, &file_size);
+	size_t file_size = reader->binary->size;
 
 	if (reader->failed || !binary_address_to_offset(reader->binary, reader->address, &offset) ||
 	    offset > file_size || size > file_size - offset) {
 		reader->failed = true;
 		return 0;
 	}
-	memcpy(&value, bytes + offset, size);
+	memcpy(&value, reader->binary->bytes + offset, size);
 	reader->address += size;
 	return value;
 }
@@ -61,6 +60,8 @@ static u64 read_encoded(struct reader *reader, u8 encoding)
 		value = (s32)read_fixed(reader, 4);
 		break;
 	case DW_EH_PE_absptr:
+		value = read_fixed(reader, reader->binary->bits / 8);
+		break;
 	case DW_EH_PE_udata8:
 	case DW_EH_PE_sdata8:
 		value = read_fixed(reader, 8);
@@ -72,28 +73,7 @@ static u64 read_encoded(struct reader *reader, u8 encoding)
 	return value && (encoding & 0x70) == DW_EH_PE_pcrel ? place + value : value;
 }
 
-/* The address of .eh_frame_hdr, or 0. */
-static u64 find_index(const struct binary *binary)
-{
-	size_t size;
-	const u8 *bytes = binary_bytes(binary, &size);
-	Elf64_Ehdr file;
-	Elf64_Phdr segment;
-
-	if (binary_bits(binary) != 64 || size < sizeof(file))
-		return 0;
-	memcpy(&file, bytes, sizeof(file));
-	if (file.e_phoff > size || file.e_phnum * sizeof(segment) > size - file.e_phoff)
-		return 0;
-	for (size_t i = 0; i < file.e_phnum; i++) {
-		memcpy(&segment, bytes + file.e_phoff + i * sizeof(segment), sizeof(segment));
-		if (segment.p_type == PT_GNU_EH_FRAME)
-			return segment.p_vaddr;
-	}
-	return 0;
-}
-
-/* Moves @reader to the last FDE that begins at or before @address. */
+/* Moves @reader from .eh_frame_hdr to the last FDE that begins at or before @address. */
 static void seek_fde(struct reader *reader, u64 address)
 {
 	u64 index = reader->address, header = read_fixed(reader, 4), low = 0, high, table;
@@ -176,25 +156,55 @@ static bool search_call_sites(struct reader *reader, u64 start, u64 address, u64
 	return false;
 }
 
-bool binary_landing_pad(const struct binary *binary, u64 address, u64 *pad)
+/* Whether the entry at @fde is an FDE with a landing pad for @address. */
+static bool search_fde(struct reader fde, u64 address, u64 *pad)
 {
-	struct reader fde = { .binary = binary, .address = find_index(binary) }, cie;
 	struct encodings encodings;
-	u64 start, size;
+	struct reader cie;
+	u64 start, size, distance;
 
-	if (!fde.address)
-		return false;
-	seek_fde(&fde, address);
 	fde.address += 4;
 	cie = fde;
-	cie.address -= read_fixed(&fde, 4);
+	distance = read_fixed(&fde, 4);
+	cie.address -= distance;
 	encodings = read_encodings(&cie);
-	if (cie.failed || encodings.data == DW_EH_PE_omit)
+	if (!distance || cie.failed || encodings.data == DW_EH_PE_omit)
 		return false;
 
 	start = read_encoded(&fde, encodings.address);
 	size = read_encoded(&fde, encodings.address & 0x0f);
 	read_leb128(&fde);
 	fde.address = read_encoded(&fde, encodings.data);
-	return fde.address && address - start < size && search_call_sites(&fde, start, address, pad);
+	return fde.address && address - start < size &&
+	       search_call_sites(&fde, start, address, pad);
+}
+
+static u64 section_address(struct binary *binary, const char *name)
+{
+	GElf_Shdr header;
+	bool found;
+
+	pthread_mutex_lock(&binary->lock);
+	found = elf_section_named(binary->elf, name, &header);
+	pthread_mutex_unlock(&binary->lock);
+	return found ? header.sh_addr : 0;
+}
+
+bool binary_landing_pad(struct binary *binary, u64 address, u64 *pad)
+{
+	struct reader reader = { binary, section_address(binary, ".eh_frame_hdr"), false };
+
+	if (reader.address) {
+		seek_fde(&reader, address);
+		return search_fde(reader, address, pad);
+	}
+
+	/* Static programs have no index. */
+	reader.address = section_address(binary, ".eh_frame");
+	while (reader.address && !search_fde(reader, address, pad)) {
+		u64 length = read_fixed(&reader, 4);
+
+		reader.address = length ? reader.address + length : 0;
+	}
+	return reader.address;
 }

@@ -7,8 +7,8 @@
 
 /*
  * The landing pad that covers the call at @address. Returns false if an exception
- * passes through that call, or if the tables are missing, damaged or have no index.
+ * passes through that call, or if the tables are missing or damaged. It can be slow.
  */
-bool binary_landing_pad(const struct binary *binary, u64 address, u64 *pad);
+bool binary_landing_pad(struct binary *binary, u64 address, u64 *pad);
 
 #endif

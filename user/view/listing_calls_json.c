@@ -7,6 +7,7 @@
  * whole trace; a first run, which writes nothing, learns their durations. A
  * trace without time needs none of this.
  */
+#include "base/sort.h"
 #include "view/listing.h"
 
 #define QUEUE_SIZE	(1U << 20)
@@ -110,13 +111,7 @@ static int compare_foresights(const void *a, const void *b)
 {
 	const struct foresight *first = a, *second = b;
 
-	return (first->number > second->number) - (first->number < second->number);
-}
-
-static void sort_foresights(struct foresights *all)
-{
-	if (all->count)
-		qsort(all->items, all->count, sizeof(*all->items), compare_foresights);
+	return order_of(first->number, second->number);
 }
 
 /* @number must rise from call to call. */
@@ -271,8 +266,8 @@ int list_calls_json(struct listing *listing)
 		ret = listing_run(listing, DECODE_WANT_FRAMES | DECODE_WANT(DECODE_TRIGGER),
 				  foresee, &list);
 	if (!ret) {
-		sort_foresights(&list.long_calls);
-		sort_foresights(&list.triggers);
+		array_sort(&list.long_calls, compare_foresights);
+		array_sort(&list.triggers, compare_foresights);
 		list.tail = 0;
 		list.queue = xrealloc_array(NULL, QUEUE_SIZE, sizeof(*list.queue));
 		ret = listing_run(listing, DECODE_WANT_FRAMES | LISTING_MARKS, handle, &list);

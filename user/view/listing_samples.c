@@ -7,7 +7,8 @@
 static void write_location(struct listing *listing, struct decode_place place)
 {
 	listing_place(listing, place);
-	if (*place.function->object) {
+	/* The names of functions without a symbol say where they are. */
+	if (place.function->named) {
 		writer_str(listing->out, " (");
 		writer_text(listing->out, place.function->object);
 		writer_char(listing->out, ')');
