@@ -31,7 +31,7 @@ FIXTURE_TEARDOWN(names)
 	spec_free(self->spec);
 }
 
-static u64 nm(const char *program, const char *symbol)
+static u64 address_of(const char *program, const char *symbol)
 {
 	char *command = xformat("nm '%s' | grep ' %s$'", program, symbol);
 	FILE *output = popen(command, "r");
@@ -89,7 +89,7 @@ TEST_F(names, c_and_cxx_names_are_found_in_a_command)
 	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
 		const struct probe_spec *probe = trigger(self->spec, names[i][0]);
 
-		EXPECT_EQ(nm(self->program, names[i][1]), probe->offset);
+		EXPECT_EQ(address_of(self->program, names[i][1]), probe->offset);
 		EXPECT_TRUE(is_file(probe->fd, self->program));
 	}
 }
@@ -113,7 +113,7 @@ TEST_F(names, what_cannot_be_probed_is_refused_with_candidates)
 	EXPECT_TRUE(is_refused(spec, "func:main@proc/kallsyms", "proc/kallsyms"));
 	EXPECT_TRUE(is_refused(spec, "func:main@/dev/null", "is not an executable"));
 	EXPECT_TRUE(is_refused(spec, "func:0x8@names", "has no code at 0x8"));
-	EXPECT_EQ(nm(self->program, "locked") + 3, trigger(spec, "func:locked+3")->offset);
+	EXPECT_EQ(address_of(self->program, "locked") + 3, trigger(spec, "func:locked+3")->offset);
 }
 
 /* realpath has two versions, and the code of strcspn is chosen at run time. */
@@ -156,7 +156,7 @@ TEST_F(names, addresses_become_file_offsets)
 {
 	char *program = xformat("%s-fixed", self->program);
 	struct spec *spec = fake_spec((struct spec_options){ .command = program });
-	u64 address = nm(program, "locked");
+	u64 address = address_of(program, "locked");
 	char *probe = xformat("func:%#llx@%s", address + 3, program);
 	char *range = xformat("stop:%llx-%llx@names-fixed", address, address + 3);
 	const struct filter_spec *filter;
@@ -192,7 +192,7 @@ TEST_F(names, a_running_program_is_found_after_its_file_was_replaced)
 	fake_file("something else", "running");
 	id_list_add(&tasks, pid);
 
-	EXPECT_EQ(nm(self->program, "main"), trigger(spec, "func:main")->offset);
+	EXPECT_EQ(address_of(self->program, "main"), trigger(spec, "func:main")->offset);
 	EXPECT_TRUE(is_file(trigger(spec, "func:main@./running")->fd, "original"));
 	EXPECT_NE(-1, trigger(spec, "func:fflush")->fd);
 	spec_free(spec);

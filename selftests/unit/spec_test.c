@@ -202,10 +202,10 @@ TEST_F(skylake, kprobes_and_breakpoints_get_their_addresses)
 {
 	const struct probe_spec *probe;
 
-	ASSERT_EQ(0, spec_add_probes(self->spec, "kprobe:vfs_read+5,kretprobe:loop:cleanup,"
-				     "kprobe:lookup_fast,kprobe:0xffffffff81000180,"
-				     "mem:0x1002,mem:jiffies/8:w,mem:4096:x", &err))
-		TH_LOG("%s", err.text);
+	ASSERT_EQ(0, spec_add_probes(self->spec, "kprobe:vfs_read+5,kretprobe:loop:cleanup", &err));
+	ASSERT_EQ(0, spec_add_probes(self->spec, "kprobe:lookup_fast,kprobe:0xffffffff81000180",
+				     &err));
+	ASSERT_EQ(0, spec_add_probes(self->spec, "mem:0x1002,mem:jiffies/8:w,mem:4096:x", &err));
 	probe = self->spec->probes.items;
 	EXPECT_EQ(0xffffffff81000105, probe[0].offset);
 	EXPECT_TRUE(probe[1].offset == 0xffffffffc0000000 && probe[1].at_return);
@@ -233,9 +233,8 @@ TEST_F(skylake, triggers)
 	const struct probe_spec *probe;
 
 	expect_refusals(_metadata, self->spec, add_freeze, refusals, ARRAY_SIZE(refusals));
-	ASSERT_EQ(0, add_freeze(self->spec, "signal:sigsegv,kslow:vfs_read > 1.5ms,panic,"
-				"signal:signal_deliver", &err))
-		TH_LOG("%s", err.text);
+	ASSERT_EQ(0, add_freeze(self->spec, "signal:sigsegv,kslow:vfs_read > 1.5ms,panic", &err));
+	ASSERT_EQ(0, add_freeze(self->spec, "signal:signal_deliver", &err));
 	probe = self->spec->probes.items;
 	EXPECT_TRUE(probe[0].kind == PROBE_SIGNAL && probe[0].config[0] == SIGSEGV);
 	EXPECT_TRUE(probe[1].offset == 0xffffffff81000100 && probe[1].threshold_ns == 1500000);

@@ -62,7 +62,7 @@ static int build_request(const struct ptdev_recorder_options *theirs, struct ptd
 	return copy_name(request->name, options.name);
 }
 
-static int create(struct ptdev_recorder *recorder, struct ptdev_create *request)
+static int send_create(struct ptdev_recorder *recorder, struct ptdev_create *request)
 {
 	int ret;
 
@@ -84,7 +84,7 @@ struct ptdev_recorder *ptdev_recorder_create(const struct ptdev_recorder_options
 	if (build_request(options, &request))
 		return NULL;
 	recorder = open_unbound();
-	if (recorder && create(recorder, &request)) {
+	if (recorder && send_create(recorder, &request)) {
 		ptdev_recorder_close(recorder);
 		return NULL;
 	}

@@ -24,8 +24,8 @@ static __printf(2, 0) int keep_warning(enum libbpf_print_level level, const char
 	return 0;
 }
 
-static struct bpf_program *choose(struct bpf_object *object, const char *path, const char *name,
-				  struct error *err)
+static struct bpf_program *choose_program(struct bpf_object *object, const char *path,
+					  const char *name, struct error *err)
 {
 	struct bpf_program *program, *chosen = NULL;
 	size_t count = 0, index = 0;
@@ -60,7 +60,7 @@ static const char *verdict(char *log)
 	return last;
 }
 
-static int load(struct bpf_object *object, struct bpf_program *program, struct error *err)
+static int load_program(struct bpf_object *object, struct bpf_program *program, struct error *err)
 {
 	const char *name = bpf_program__name(program), *cause;
 	char *log;
@@ -103,8 +103,8 @@ int bpf_predicate_load(const char *path, const char *name, struct error *err)
 		return error_set(err, ENOEXEC,
 				 "%s is no BPF object (%s); build it with clang -O2 -g -target bpf -c",
 				 path, first_warning);
-	program = choose(object, path, name, err);
-	ret = program ? load(object, program, err) : -ENOENT;
+	program = choose_program(object, path, name, err);
+	ret = program ? load_program(object, program, err) : -ENOENT;
 	bpf_object__close(object);
 	return ret;
 }

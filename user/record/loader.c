@@ -100,7 +100,7 @@ static char *read_interpreter(const char *program)
 /* Returns the child's pid, or 0. */
 static pid_t spawn_listing(const char *interpreter, const char *program, int output)
 {
-	char *argv[] = { (char *)interpreter, "--list", (char *)program, NULL };
+	char *const argv[] = { (char *)interpreter, "--list", (char *)program, NULL };
 	posix_spawn_file_actions_t actions;
 	pid_t child;
 
