@@ -2,7 +2,10 @@
 #
 # The guest, and the software PT unit. See docs/vm.md.
 
-GUEST_KERNEL := $(or $(KERNEL),6.1)
+# KERNEL is the name of one of Debian's kernels, or the path of a kernel build.
+OWN_KERNEL := $(if $(findstring /,$(KERNEL)),$(KERNEL))
+GUEST_KERNEL := $(if $(OWN_KERNEL),own,$(or $(KERNEL),6.1))
+MATRIX := 5.10 6.1 6.1-rt 6.12 6.12-rt 7
 GUEST := $(BUILD)/kernel-$(GUEST_KERNEL)
 UNIT := $(BUILD)/selftests/vm
 SOFTPT := selftests/vm/softpt
@@ -11,7 +14,7 @@ KMOD_SOURCES := Kbuild VERSION $(shell find kmod include -type f ! -name '*.o' !
 					 ! -name '.*' 2>/dev/null)
 TEST_MODULES := $(wildcard selftests/modules/*.c)
 
-.PHONY: vm guest guest-modules softpt demo
+.PHONY: vm guest guest-modules softpt demo matrix FORCE
 softpt: $(UNIT)/softpt $(UNIT)/softpt-system.so $(UNIT)/softpt-user.so
 guest-modules: $(GUEST)/ptdev.ko $(GUEST)/softpt.ko $(if $(TEST_MODULES),$(GUEST)/tests.built)
 guest: softpt guest-modules
@@ -28,9 +31,18 @@ demo: deps
 	@$(MAKE) -s user guest workloads >&2
 	@BUILD='$(BUILD)' selftests/vm/demo $(GUEST_KERNEL)
 
+matrix: deps
+	@MAKE='$(MAKE)' BUILD='$(BUILD)' selftests/run $(addprefix --kernel ,$(MATRIX)) \
+		$(or $(T),kmod tool boot)
+
+ifneq ($(OWN_KERNEL),)
+$(GUEST)/kernel/release: FORCE
+	@scripts/adopt-kernel $(OWN_KERNEL) $(GUEST)/kernel
+else
 $(GUEST)/kernel/release:
 	@mkdir -p $(GUEST)
 	@kernel=$$(scripts/fetch-kernel $(GUEST_KERNEL)) && ln -sfn "$$kernel" $(GUEST)/kernel
+endif
 
 $(GUEST)/ptdev.ko: $(KMOD_SOURCES) $(GUEST)/kernel/release
 	@echo '  KBUILD  $@'

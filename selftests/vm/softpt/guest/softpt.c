@@ -16,6 +16,12 @@
 #include <asm/nmi.h>
 #include <asm/tsc.h>
 
+/* Whatever the driver includes must be read before its names are redefined below. */
+#if __has_include(<asm/cpuid/api.h>)
+#include <asm/cpuid/api.h>
+#include <linux/kvm_types.h>
+#endif
+
 #include "hypercall.h"
 
 /* CPUID leaf 0x14 */
