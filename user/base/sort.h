@@ -18,6 +18,15 @@ static inline void sort_items(void *items, size_t count, size_t size,
 #define array_sort(array, compare) \
 	sort_items((array)->items, (array)->count, sizeof(*(array)->items), compare)
 
+/* @compare also gets @context. */
+#define array_sort_with(array, compare, context) ({				\
+	typeof(array) sorted = (array);						\
+										\
+	if (sorted->count > 1)							\
+		qsort_r(sorted->items, sorted->count, sizeof(*sorted->items),	\
+			compare, context);					\
+})
+
 static inline size_t count_keys_up_to(const void *items, size_t count, size_t size,
 				      size_t key_offset, u64 key)
 {

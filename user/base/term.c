@@ -81,6 +81,19 @@ unsigned int term_columns(void)
 	return term.columns;
 }
 
+bool term_has_utf8(void)
+{
+	static const char *const variables[] = { "LC_ALL", "LC_CTYPE", "LANG" };
+
+	for (size_t i = 0; term_columns() && i < ARRAY_SIZE(variables); i++) {
+		const char *locale = getenv(variables[i]);
+
+		if (locale && *locale)
+			return strcasestr(locale, "utf-8") || strcasestr(locale, "utf8");
+	}
+	return false;
+}
+
 /* Async-signal-safe. */
 static void wait_for_pager(void)
 {
@@ -131,7 +144,6 @@ void term_pager_start(void)
 	if (term.pager) {
 		dup2(ends[1], STDOUT_FILENO);
 		signal(SIGINT, die_after_pager);
-		signal(SIGPIPE, die_after_pager);
 		atexit(term_pager_end);
 	} else if (term.output >= 0) {
 		close(term.output);

@@ -26,6 +26,8 @@ const char *term_style(enum style style);
 void writer_styled(struct writer *w, enum style style, const char *text);
 /* The width of the terminal behind standard output, or 0 if there is none. */
 unsigned int term_columns(void);
+/* Whether standard output is a terminal whose locale is UTF-8. */
+bool term_has_utf8(void);
 
 /*
  * Sends standard output through $PTDEV_PAGER, $PAGER or less; an empty value means none.
