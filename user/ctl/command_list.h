@@ -22,5 +22,9 @@ COMMAND(stop)
 COMMAND(decode)
 
 /* Finding the answer in it */
+COMMAND(explain)
+COMMAND(report)
+COMMAND(diff)
+COMMAND(export)
 
 /* After a crash */

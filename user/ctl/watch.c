@@ -98,7 +98,7 @@ short watch_wait(struct watch *watch, short events, u64 timeout_ns)
 	return fds[0].revents & events;
 }
 
-static void report_command(const struct session *session)
+static void report_command_end(const struct session *session)
 {
 	const char *name = session->plan->command[0];
 	int status = session->launch.status;
@@ -128,7 +128,7 @@ void watch_finish(struct watch *watch)
 		grace_ms = -1;
 	}
 	if (launch_wait(launch, grace_ms)) {
-		report_command(session);
+		report_command_end(session);
 		return;
 	}
 	command_note("terminating %s (--wait would let it finish)", session->plan->command[0]);

@@ -1,0 +1,12 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# The exports of user/view.
+
+# The assembler embeds the page's files, so the compiler does not list them as dependencies.
+
+$(BUILD)/user/view/export_html.o: $(wildcard user/view/html/*)
+
+# Apart from "make test", since Perfetto's schema comes in a large download.
+.PHONY: test-perfetto
+test-perfetto: deps user softpt $(BUILD)/selftests/workloads/planted
+	BUILD='$(BUILD)' selftests/consumers/perfetto_test.sh

@@ -1,0 +1,136 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/term.h"
+#include "ctl/viewing.h"
+#include "view/diff.h"
+
+#define DEFAULT_ROWS	30
+
+enum {
+	OPTION_THRESHOLD = 0x100,
+	OPTION_PER,
+	OPTION_LIMIT,
+};
+
+static const struct option long_options[] = {
+	VIEWING_LONG_OPTIONS,
+	{ "threshold",	required_argument, NULL, OPTION_THRESHOLD },
+	{ "per",	required_argument, NULL, OPTION_PER },
+	{ "limit",	required_argument, NULL, OPTION_LIMIT },
+	{}
+};
+
+struct request {
+	struct viewing viewing;
+	struct analysis analyses[DIFF_SIDES];
+	struct diff diff;
+	const char *threshold;
+	u64 limit;
+	bool has_limit;
+};
+
+static int take_option(struct request *request, int option, const char *value)
+{
+	switch (option) {
+	case OPTION_THRESHOLD:
+		request->threshold = value;
+		return EXIT_DONE;
+	case OPTION_PER:
+		request->diff.per = value;
+		return EXIT_DONE;
+	case OPTION_LIMIT:
+		request->has_limit = true;
+		return viewing_count("--limit", value, 0, &request->limit);
+	default:
+		return viewing_option(&request->viewing, option, value);
+	}
+}
+
+/* A bare number is a percentage, whatever is measured. */
+static int take_threshold(struct request *request)
+{
+	const struct analysis *analysis = &request->analyses[DIFF_OLD];
+	const char *text = request->threshold;
+	struct diff *diff = &request->diff;
+	u64 amount = 0;
+	int status;
+
+	if (!text)
+		return EXIT_DONE;
+	if (strchr(text, '%') || !text[strspn(text, "0123456789.")] || !analysis_in_ns(analysis)) {
+		diff->threshold_kind = DIFF_PERCENT;
+		return viewing_percent("--threshold", text, &diff->threshold);
+	}
+	status = viewing_amount(analysis, "--threshold", text, &amount);
+	diff->threshold_kind = DIFF_AMOUNT;
+	diff->threshold = amount;
+	return status;
+}
+
+static int compare(struct request *request)
+{
+	struct viewing *viewing = &request->viewing;
+	struct report report = { .out = &viewing->out, .json = viewing->json };
+	struct diff *diff = &request->diff;
+	struct error err;
+	int ret, status;
+
+	report.limit = request->has_limit || viewing->json ? request->limit : DEFAULT_ROWS;
+	for (int side = 0; side < DIFF_SIDES; side++)
+		diff->analyses[side] = &request->analyses[side];
+	ret = diff_build(diff, &err);
+	if (!ret) {
+		/* The verdict must reach the exit status even through "| head". */
+		command_survive_closed_pipe();
+		term_pager_start();
+		diff_print(diff, &report);
+	}
+	status = viewing_end_output(viewing, ret, &err);
+	if (!status && diff->regression) {
+		char *text = diff_describe_regression(diff);
+
+		status = command_failf("%s", text);
+		free(text);
+	}
+	return status;
+}
+
+static int run(int argc, char **argv)
+{
+	struct request request = {};
+	int option, status = EXIT_DONE;
+
+	viewing_init(&request.viewing);
+	while (!status &&
+	       (option = command_getopt(argc, argv, VIEWING_SHORT_OPTIONS, long_options)) != -1)
+		status = take_option(&request, option, optarg);
+	if (!status && argc - optind != DIFF_SIDES)
+		status = command_usage("diff takes two files, the old one first");
+	for (int side = 0; side < DIFF_SIDES && !status; side++)
+		status = viewing_open(&request.viewing, argv[optind + side], &request.analyses[side]);
+	status = status ?: take_threshold(&request) ?: compare(&request);
+
+	diff_free(&request.diff);
+	for (int side = 0; side < DIFF_SIDES; side++)
+		viewing_close(&request.analyses[side]);
+	viewing_free(&request.viewing);
+	return status;
+}
+
+const struct command diff_command = {
+	.name = "diff",
+	.summary = "compare two captures, and fail if the new one is slower",
+	.usage = "OLD NEW [--threshold LIMIT] [OPTION...]",
+	.help = {
+		"Lists the functions whose self time or calls changed, the largest change first.\n"
+		"On a noisy machine, --measure instructions gives the same answer every time.\n",
+		"Options:\n"
+		"      --threshold X    exit with 1 if the total, or any one function, grew by more:\n"
+		"                       a percentage of the old total (5 or 5%), or a time (200us)\n"
+		"      --per FUNCTION   divide all by its number of calls, for runs of unequal length\n"
+		"      --limit N        at most N rows; 0 for all (30; all with --json)\n",
+		viewing_help,
+		input_help,
+	},
+	.example = "ptdev-ctl diff old.data new.data --measure instructions --threshold 2%",
+	.run = run,
+};

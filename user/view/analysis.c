@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "base/nearest.h"
+#include "view/spans.h"
+
+const char *const measure_names[MEASURE_COUNT] = {
+	[MEASURE_TIME] = "time",
+	[MEASURE_CPU_TIME] = "cpu-time",
+	[MEASURE_INSTRUCTIONS] = "instructions",
+	[MEASURE_SAMPLES] = "samples",
+	[MEASURE_PERIOD] = "period",
+};
+
+static int count_sample(const struct decode_event *event, void *context)
+{
+	struct analysis *analysis = context;
+
+	if (event->sample->event_id < analysis->events.count)
+		analysis->events.items[event->sample->event_id].samples++;
+	return 0;
+}
+
+static const char *first_event_with_samples(const struct analysis *analysis)
+{
+	for (size_t i = 0; i < analysis->events.count; i++)
+		if (analysis->events.items[i].samples)
+			return analysis->info->events.items[i];
+	return analysis->info->events.items[0];
+}
+
+static int choose_events(struct analysis *analysis, const char *pattern, struct error *err)
+{
+	const struct decode_request request = {
+		.want = DECODE_WANT(DECODE_SAMPLE), .handle = count_sample, .context = analysis,
+	};
+	const struct decode_info *info = analysis->info;
+	struct nearest nearest;
+	const char *wanted;
+	int ret;
+
+	array_slot(&analysis->events, info->events.count - 1);
+	if (info->events.count > 1) {
+		ret = decode_run(analysis->decoder, &request, err);
+		if (ret)
+			return ret;
+	}
+
+	wanted = pattern ?: first_event_with_samples(analysis);
+	nearest_init(&nearest, wanted);
+	for (size_t i = 0; i < info->events.count; i++) {
+		const char *name = info->events.items[i];
+
+		nearest_offer(&nearest, name);
+		if (strcmp(name, wanted) && (!pattern || fnmatch(pattern, name, 0)))
+			continue;
+		analysis->events.items[i].chosen = true;
+		analysis->event = analysis->event ? wanted : name;
+	}
+	if (analysis->event)
+		return 0;
+	return error_set(err, ENOENT, "%s has no event '%s'%s", info->path, wanted,
+			 *nearest_hint(&nearest) ? nearest_hint(&nearest) :
+						   "; a plain report lists its events");
+}
+
+int analysis_init(struct analysis *analysis, struct decoder *decoder, enum measure measure,
+		  const char *event, struct error *err)
+{
+	const struct decode_info *info = decode_info(decoder);
+
+	if (measure == MEASURE_DEFAULT && (event || !info->has_trace))
+		measure = MEASURE_SAMPLES;
+	else if (measure == MEASURE_DEFAULT)
+		measure = info->has_time ? MEASURE_TIME : MEASURE_INSTRUCTIONS;
+	*analysis = (struct analysis){ .decoder = decoder, .info = info, .measure = measure };
+
+	if (analysis_is_sampled(analysis) && info->has_samples && info->events.count)
+		return choose_events(analysis, event, err);
+	if (!info->has_trace && !info->has_samples)
+		return error_set(err, ENODATA, "%s has neither a trace nor samples; %s", info->path,
+				 "record for longer, or while the target is busy");
+	if (analysis_is_sampled(analysis))
+		return error_set(err, ENODATA, "%s has no samples; leave out --event and --measure",
+				 info->path);
+	if (!info->has_trace)
+		return error_set(err, ENODATA, "%s has samples but no trace; use --measure %s",
+				 info->path, "samples or --measure period");
+	if (measure != MEASURE_INSTRUCTIONS && !info->has_time)
+		return error_set(err, ENODATA, "%s has no time; use --measure instructions",
+				 info->path);
+	return 0;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+	spans_forget(analysis);
+	free(analysis->tracks.items);
+	free(analysis->events.items);
+	*analysis = (struct analysis){};
+}
+
+int analysis_empty(const struct analysis *analysis, struct error *err)
+{
+	const struct decode_totals *totals = decode_totals(analysis->decoder);
+	char *why;
+
+	if (analysis_is_sampled(analysis) && totals->samples)
+		return error_set(err, ENODATA, "no sample of %s is selected; try another --event",
+				 analysis->event);
+	why = decode_why_empty(analysis->decoder);
+	error_set(err, ENODATA, "%s%s", why,
+		  totals->samples ? " (--measure samples shows its samples)" : "");
+	free(why);
+	return -ENODATA;
+}
+
+bool event_is_clock(const char *event)
+{
+	static const char *const clocks[] = { "cpu-clock", "task-clock", "cpu_clock", "task_clock" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
+		if (strstr(event, clocks[i]))
+			return true;
+	return false;
+}
+
+bool analysis_in_ns(const struct analysis *analysis)
+{
+	if (analysis->measure == MEASURE_PERIOD)
+		return event_is_clock(analysis->event);
+	return analysis_is_timed(analysis) && !analysis->info->counts_ticks;
+}
+
+const char *analysis_unit(const struct analysis *analysis)
+{
+	if (analysis_in_ns(analysis))
+		return "ns";
+	if (analysis_is_timed(analysis))
+		return "ticks";
+	return analysis->measure == MEASURE_PERIOD ? "events" : measure_names[analysis->measure];
+}
+
+struct short_text analysis_text(const struct analysis *analysis, u64 amount)
+{
+	return analysis_in_ns(analysis) ? text_duration(amount) : text_count(amount);
+}
+
+struct short_text analysis_change_text(const struct analysis *analysis, s64 change)
+{
+	struct short_text out;
+
+	snprintf(out.text, sizeof(out.text), "%s%.30s", change < 0 ? "-" : change ? "+" : "",
+		 analysis_text(analysis, change < 0 ? -(u64)change : change).text);
+	return out;
+}
+
+struct short_text analysis_long_text(const struct analysis *analysis, u64 amount)
+{
+	struct short_text out = analysis_text(analysis, amount);
+	size_t used = strlen(out.text);
+
+	if (!analysis_in_ns(analysis))
+		snprintf(out.text + used, sizeof(out.text) - used, " %s", analysis_unit(analysis));
+	return out;
+}
+
+const char *file_name(const char *path)
+{
+	const char *slash = strrchr(path, '/');
+
+	return slash ? slash + 1 : path;
+}

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What report, explain, diff and export share: a capture, and the measure that weighs it. */
+#ifndef PTDEV_VIEW_ANALYSIS_H
+#define PTDEV_VIEW_ANALYSIS_H
+
+#include "base/array.h"
+#include "base/json.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "decode/decode.h"
+
+enum measure {
+	MEASURE_TIME,		/* wall-clock time of each thread, from the trace */
+	MEASURE_CPU_TIME,	/* the same, less the time off the CPU */
+	MEASURE_INSTRUCTIONS,
+	MEASURE_SAMPLES,	/* each sample counts 1 */
+	MEASURE_PERIOD,		/* each sample counts its period */
+	MEASURE_COUNT,
+	MEASURE_DEFAULT = MEASURE_COUNT,	/* the best that the capture allows */
+};
+
+extern const char *const measure_names[MEASURE_COUNT];
+
+struct track;
+
+struct analysis_event {
+	u64 samples;		/* counted only if there are several events */
+	bool chosen;
+};
+
+struct analysis {
+	struct decoder *decoder;
+	const struct decode_info *info;
+	enum measure measure;
+	/* For the measures that count samples. */
+	const char *event;
+	ARRAY_OF(struct analysis_event) events;		/* as in decode_info.events */
+	/* The threads of the last spans_run(), by id. Some may be NULL. */
+	ARRAY_OF(struct track *) tracks;
+};
+
+/* @event is a name or a shell pattern, or NULL. Call analysis_free() even if this fails. */
+int analysis_init(struct analysis *analysis, struct decoder *decoder, enum measure measure,
+		  const char *event, struct error *err);
+void analysis_free(struct analysis *analysis);
+
+/* Fails with the reason why the last run found nothing to measure. */
+int analysis_empty(const struct analysis *analysis, struct error *err);
+
+static inline bool analysis_is_sampled(const struct analysis *analysis)
+{
+	return analysis->measure >= MEASURE_SAMPLES;
+}
+
+static inline bool analysis_is_timed(const struct analysis *analysis)
+{
+	return analysis->measure == MEASURE_TIME || analysis->measure == MEASURE_CPU_TIME;
+}
+
+static inline bool analysis_counts(const struct analysis *analysis,
+				   const struct decode_sample *sample)
+{
+	return sample->event_id < analysis->events.count &&
+	       analysis->events.items[sample->event_id].chosen;
+}
+
+/* Whether the period of @event is in nanoseconds. */
+bool event_is_clock(const char *event);
+
+bool analysis_in_ns(const struct analysis *analysis);
+/* "ns", "ticks" (of the TSC), "instructions", "samples" or "events" */
+const char *analysis_unit(const struct analysis *analysis);
+/* A duration with its unit, or a bare count. */
+struct short_text analysis_text(const struct analysis *analysis, u64 amount);
+struct short_text analysis_change_text(const struct analysis *analysis, s64 change);
+/* The same, but a count is followed by its unit. */
+struct short_text analysis_long_text(const struct analysis *analysis, u64 amount);
+
+/* What the last run covered and what it lost: a few lines, or the member "capture". */
+void coverage_print(const struct analysis *analysis, struct writer *w);
+void coverage_json(const struct analysis *analysis, struct json *json);
+
+/* The last component of a path. */
+const char *file_name(const char *path);
+
+#endif

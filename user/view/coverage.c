@@ -1,0 +1,204 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What a capture covers and what it lost, without which no figure from it can be judged. */
+#include <stdio.h>
+
+#include "base/term.h"
+#include "view/analysis.h"
+
+#define RINGS_SHOWN	8
+
+static void begin_line(struct writer *w, const char *label)
+{
+	writer_printf(w, "%s%-9s%s", term_style(STYLE_DIM), label, term_style(STYLE_PLAIN));
+}
+
+static struct short_text time_text(const struct decode_info *info, u64 time)
+{
+	struct short_text out = text_duration(time);
+
+	if (info->counts_ticks)
+		snprintf(out.text, sizeof(out.text), "%.25s ticks", text_count(time).text);
+	return out;
+}
+
+static const char *sides(const struct decode_info *info)
+{
+	if (info->raw || info->traces_user == info->traces_kernel)
+		return "";
+	return info->traces_user ? " of user code" : " of kernel code";
+}
+
+static void print_contents(const struct decode_info *info, const struct decode_totals *totals,
+			   struct writer *w)
+{
+	begin_line(w, "Capture");
+	writer_text(w, info->path);
+	writer_str(w, ": ");
+	if (totals->end_ns > totals->start_ns)
+		writer_printf(w, "%s, ", time_text(info, totals->end_ns - totals->start_ns).text);
+	writer_printf(w, "%s thread%s", text_count(totals->threads).text,
+		      text_plural(totals->threads));
+	if (info->has_trace)
+		writer_printf(w, ", %s instructions%s, %s calls",
+			      text_count(totals->instructions).text, sides(info),
+			      text_count(totals->calls).text);
+	if (info->has_samples)
+		writer_printf(w, ", %s sample%s", text_count(totals->samples).text,
+			      text_plural(totals->samples));
+	writer_char(w, '\n');
+}
+
+/* Rings that have wrapped reach back differently far, which skews every sum over them. */
+static void print_rings(const struct decode_totals *totals, struct writer *w)
+{
+	size_t shown = 0, used = 0;
+
+	array_for_each(ring, &totals->rings) {
+		if (ring->end_ns <= ring->start_ns || ++used > RINGS_SHOWN)
+			continue;
+		begin_line(w, shown++ ? "" : "Rings");
+		writer_printf(w, "%s %d: %s from ", ring->cpu >= 0 ? "CPU" : "thread",
+			      ring->cpu >= 0 ? ring->cpu : ring->tid,
+			      text_duration(ring->end_ns - ring->start_ns).text);
+		writer_seconds(w, ring->start_ns);
+		writer_printf(w, ", %s\n", text_size(ring->bytes).text);
+	}
+	if (used > shown) {
+		begin_line(w, "");
+		writer_printf(w, "and %zu more, which --json lists\n", used - shown);
+	}
+}
+
+static void print_events(const struct analysis *analysis, struct writer *w)
+{
+	const char *separator = "; --event chooses among ";
+
+	begin_line(w, "Event");
+	writer_text(w, analysis->event);
+	for (size_t i = 0; i < analysis->events.count; i++) {
+		const struct analysis_event *event = &analysis->events.items[i];
+
+		if (event->chosen || !event->samples)
+			continue;
+		writer_str(w, separator);
+		writer_text(w, analysis->info->events.items[i]);
+		writer_printf(w, " (%s)", text_count(event->samples).text);
+		separator = ", ";
+	}
+	writer_char(w, '\n');
+}
+
+static void print_losses(const struct decode_info *info, const struct decode_totals *totals,
+			 struct writer *w)
+{
+	const char *separator = "";
+
+	begin_line(w, "Lost");
+	for (int cause = 0; cause < DECODE_GAP_CAUSES; cause++) {
+		if (!totals->gaps[cause])
+			continue;
+		writer_printf(w, "%s%s%s gap%s (%s)%s", separator, term_style(STYLE_YELLOW),
+			      text_count(totals->gaps[cause]).text, text_plural(totals->gaps[cause]),
+			      decode_gap_cause_name(cause), term_style(STYLE_PLAIN));
+		separator = ", ";
+	}
+	if (totals->gap_ns)
+		writer_printf(w, "%s%s in all", separator, time_text(info, totals->gap_ns).text);
+	if (totals->lost) {
+		writer_printf(w, "%s%s records or stretches of trace that found a ring full",
+			      *separator ? "; " : "", text_count(totals->lost).text);
+		separator = "; ";
+	}
+	if (totals->too_deep) {
+		writer_printf(w, "%s%s calls nested too deeply", *separator ? "; " : "",
+			      text_count(totals->too_deep).text);
+		separator = "; ";
+	}
+	writer_str(w, *separator ? "\n" : "nothing\n");
+}
+
+void coverage_print(const struct analysis *analysis, struct writer *w)
+{
+	const struct decode_totals *totals = decode_totals(analysis->decoder);
+	const struct decode_info *info = analysis->info;
+
+	print_contents(info, totals, w);
+	if (totals->rings.count > 1)
+		print_rings(totals, w);
+	if (analysis->event) {
+		print_events(analysis, w);
+	} else if (!info->has_time) {
+		begin_line(w, "Time");
+		writer_str(w, "none in this trace, so instructions are counted\n");
+	} else if (!info->fine_time && analysis_is_timed(analysis)) {
+		begin_line(w, "Time");
+		writer_str(w, "coarse (no MTC or CYC packets): short calls are not timed exactly\n");
+	}
+	array_for_each(trigger, &info->triggers) {
+		begin_line(w, "Trigger");
+		writer_text(w, trigger->text);
+		writer_printf(w, " in thread %d at ", trigger->tid);
+		writer_seconds(w, trigger->time_ns);
+		writer_char(w, '\n');
+	}
+	print_losses(info, totals, w);
+}
+
+static void rings_json(const struct decode_totals *totals, struct json *json)
+{
+	json_begin_array(json, "rings");
+	array_for_each(ring, &totals->rings) {
+		json_begin_object(json, NULL);
+		json_s64(json, "cpu", ring->cpu);
+		json_s64(json, "tid", ring->tid);
+		json_u64(json, "bytes", ring->bytes);
+		json_u64(json, "start_ns", ring->start_ns);
+		json_u64(json, "end_ns", ring->end_ns);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+static void triggers_json(const struct decode_info *info, struct json *json)
+{
+	json_begin_array(json, "triggers");
+	array_for_each(trigger, &info->triggers) {
+		json_begin_object(json, NULL);
+		json_string(json, "trigger", trigger->text);
+		json_s64(json, "tid", trigger->tid);
+		json_u64(json, "time_ns", trigger->time_ns);
+		json_end_object(json);
+	}
+	json_end_array(json);
+}
+
+void coverage_json(const struct analysis *analysis, struct json *json)
+{
+	const struct decode_totals *totals = decode_totals(analysis->decoder);
+	const struct decode_info *info = analysis->info;
+	u64 gaps = 0;
+
+	for (int cause = 0; cause < DECODE_GAP_CAUSES; cause++)
+		gaps += totals->gaps[cause];
+
+	json_begin_object(json, "capture");
+	json_string(json, "file", info->path);
+	json_u64(json, "start_ns", totals->start_ns);
+	json_u64(json, "end_ns", totals->end_ns);
+	json_string(json, "timing", !info->has_time ? "none" :
+				    info->fine_time || !info->has_trace ? "fine" : "coarse");
+	json_bool(json, "ticks", info->counts_ticks);
+	json_string(json, "event", analysis->event);
+	json_u64(json, "threads", totals->threads);
+	json_u64(json, "instructions", totals->instructions);
+	json_u64(json, "calls", totals->calls);
+	json_u64(json, "samples", totals->samples);
+	json_u64(json, "errors", totals->errors);
+	json_u64(json, "overflows", totals->overflows);
+	json_u64(json, "lost", totals->lost);
+	json_u64(json, "gaps", gaps);
+	json_u64(json, "gap_ns", totals->gap_ns);
+	rings_json(totals, json);
+	triggers_json(info, json);
+	json_end_object(json);
+}

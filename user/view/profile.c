@@ -1,0 +1,172 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+
+#include "base/nearest.h"
+#include "view/profile.h"
+
+#define OUTLIER_CALLS_MIN	10
+#define OUTLIER_FACTOR		4
+
+/* A span's tag. */
+enum {
+	SPAN_RECURSIVE = BIT(0),
+	SPAN_IN_MAP = BIT(1),
+};
+
+void profile_init(struct profile *profile, bool with_tree)
+{
+	*profile = (struct profile){ .has_tree = with_tree };
+	tree_init(&profile->tree);
+}
+
+static u64 open_key(const struct track *track, const struct span *span)
+{
+	return (u64)track->id << 32 | function_index(span->function);
+}
+
+/* Most functions are open in one thread at a time, which needs no lookup. */
+static u32 open_span(struct profile *profile, struct function_profile *sums,
+		     const struct track *track, const struct span *span)
+{
+	if (!sums->held && !sums->held_elsewhere)
+		sums->holder = track;
+	if (likely(sums->holder == track))
+		return sums->held++ ? SPAN_RECURSIVE : 0;
+
+	sums->held_elsewhere++;
+	if (u64_map_insert(&profile->open_spans, open_key(track, span))->value++)
+		return SPAN_IN_MAP | SPAN_RECURSIVE;
+	return SPAN_IN_MAP;
+}
+
+static void close_span(struct profile *profile, struct function_profile *sums,
+		       const struct track *track, const struct span *span)
+{
+	if (likely(!(span->tag & SPAN_IN_MAP))) {
+		sums->held--;
+		return;
+	}
+	sums->held_elsewhere--;
+	u64_map_find(&profile->open_spans, open_key(track, span))->value--;
+}
+
+void profile_begin(struct track *track, struct span *span, void *context)
+{
+	struct profile *profile = context;
+	struct function_profile *sums = array_slot(&profile->functions,
+						   function_index(span->function));
+	const struct span *parent = span_parent(track, span);
+
+	sums->function = span->function;
+	span->tag = open_span(profile, sums, track, span);
+	if (profile->has_tree)
+		span->node = tree_child(&profile->tree, parent ? parent->node : TREE_ROOT,
+					span->function, span->entry);
+}
+
+void profile_end(struct track *track, struct span *span, void *context)
+{
+	struct profile *profile = context;
+	struct function_profile *sums = &profile->functions.items[function_index(span->function)];
+	u64 self = span_self(track, span), self_work = span_self_work(track, span);
+
+	close_span(profile, sums, track, span);
+	sums->calls += span_was_entered(span);
+	sums->self += self;
+	sums->self_work += self_work;
+	if (!(span->tag & SPAN_RECURSIVE))
+		sums->total += span_length(track, span);
+	if (!(span->flags & DECODE_PARTIAL))
+		distribution_add(&sums->lengths, span_length(track, span));
+
+	profile->activities[span->activity] += self;
+	if (!span_parent(track, span)) {
+		profile->total += span_length(track, span);
+		profile->total_work += span_work(track, span);
+	}
+	if (profile->has_tree) {
+		struct tree_node *node = tree_node(&profile->tree, span->node);
+
+		node->calls += span_was_entered(span);
+		node->self += self;
+		node->self_work += self_work;
+	}
+}
+
+int profile_finish(struct profile *profile, const struct analysis *analysis, struct error *err)
+{
+	size_t count = 0;
+
+	array_for_each(sums, &profile->functions) {
+		if (!sums->function)
+			continue;
+		if (!function_is_made_up(sums->function))
+			profile->calls += sums->calls;
+		profile->functions.items[count++] = *sums;
+	}
+	profile->functions.count = count;
+	return count ? 0 : analysis_empty(analysis, err);
+}
+
+int profile_build(struct profile *profile, struct analysis *analysis, bool with_tree,
+		  struct error *err)
+{
+	const struct span_visitor visitor = {
+		.begin = profile_begin, .end = profile_end, .context = profile,
+	};
+
+	profile_init(profile, with_tree);
+	return spans_run(analysis, &visitor, err) ?: profile_finish(profile, analysis, err);
+}
+
+void profile_free(struct profile *profile)
+{
+	array_for_each(sums, &profile->functions)
+		distribution_free(&sums->lengths);
+	free(profile->functions.items);
+	tree_free(&profile->tree);
+	u64_map_free(&profile->open_spans);
+	*profile = (struct profile){};
+}
+
+/* By how much the slowest call exceeds nine in ten, if that is far; else 0. */
+static u64 excess(struct function_profile *sums)
+{
+	struct distribution *lengths = &sums->lengths;
+	u64 usual;
+
+	if (lengths->count < OUTLIER_CALLS_MIN || !sums->function->named)
+		return 0;
+	usual = distribution_percentile(lengths, 90);
+	return lengths->max / OUTLIER_FACTOR > usual ? lengths->max - usual : 0;
+}
+
+const struct decode_function *profile_outlier(struct profile *profile)
+{
+	const struct function_profile *best = NULL;
+	u64 best_excess = 0;
+
+	/* A delay shows in every caller around it. The program's own say the most. */
+	array_for_each(sums, &profile->functions) {
+		u64 weight = sums->function->kernel ? excess(sums) / OUTLIER_FACTOR : excess(sums);
+
+		if (weight > best_excess) {
+			best = sums;
+			best_excess = weight;
+		}
+	}
+	return best ? best->function : NULL;
+}
+
+int profile_no_function(const struct profile *profile, const char *pattern, struct error *err)
+{
+	struct nearest nearest;
+	const char *hint;
+
+	nearest_init(&nearest, pattern);
+	array_for_each(sums, &profile->functions)
+		nearest_offer(&nearest, sums->function->name);
+	hint = nearest_hint(&nearest);
+	return error_set(err, ENOENT, "no function '%s' ran in what is selected%s", pattern,
+			 *hint ? hint : "; it may be inlined: 'ptdev-ctl report' lists those that did");
+}

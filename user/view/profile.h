@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Sums over a whole capture: by function, and on request by call path. */
+#ifndef PTDEV_VIEW_PROFILE_H
+#define PTDEV_VIEW_PROFILE_H
+
+#include "view/distribution.h"
+#include "view/tree.h"
+
+struct function_profile {
+	const struct decode_function *function;
+	u64 calls;
+	u64 self, self_work;
+	u64 total;			/* a recursive call is not counted again */
+	struct distribution lengths;	/* of whole calls */
+
+	/* Private: how many of its spans are open on one track. Others are in a map. */
+	const struct track *holder;
+	u32 held, held_elsewhere;
+};
+
+struct profile {
+	/* By function_index() during a run; afterwards only those that ran. */
+	ARRAY_OF(struct function_profile) functions;
+	u64 total, total_work, calls;
+	u64 activities[ACTIVITY_COUNT];
+	bool has_tree;
+	struct tree tree;		/* for the caller to tree_finish() */
+	struct u64_map open_spans;
+};
+
+/* Fails if there is nothing to measure. Call profile_free() in any case. */
+int profile_build(struct profile *profile, struct analysis *analysis, bool with_tree,
+		  struct error *err);
+void profile_free(struct profile *profile);
+
+/* Its steps, for a view that shares the run. They use each span's @node and @tag. */
+void profile_init(struct profile *profile, bool with_tree);
+void profile_begin(struct track *track, struct span *span, void *profile);
+void profile_end(struct track *track, struct span *span, void *profile);
+int profile_finish(struct profile *profile, const struct analysis *analysis, struct error *err);
+
+/* The function whose slowest call stands out most from its others, or NULL. */
+const struct decode_function *profile_outlier(struct profile *profile);
+
+/* Fails with "no function @pattern" and the nearest names that did run. */
+int profile_no_function(const struct profile *profile, const char *pattern, struct error *err);
+
+#endif
