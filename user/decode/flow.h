@@ -165,6 +165,7 @@ struct flow_ring {
 	u64 start_time, end_time;
 	u64 instructions;
 	u64 errors, overflows, gaps;
+	u64 referred;		/* stretches between PSBs that libipt took over from the walker */
 };
 
 /* A capture without PT gives a flow with no rings. @capture and @images must outlive it. */

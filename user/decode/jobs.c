@@ -283,6 +283,7 @@ static void add_up(struct flow_ring *info, const struct walk_output *output)
 	info->errors += output->errors;
 	info->overflows += output->overflows;
 	info->gaps += output->gaps;
+	info->referred += output->referred;
 	array_for_each(run, &output->runs)
 		info->instructions += run->instructions;
 }

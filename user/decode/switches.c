@@ -140,18 +140,3 @@ void switch_lists_free(struct switch_list *lists, size_t count)
 		free(lists[i].switches.items);
 	free(lists);
 }
-
-size_t switches_before(const struct switch_list *list, u64 time)
-{
-	size_t low = 0, high = list->switches.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (list->switches.items[middle].out_time <= time)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}

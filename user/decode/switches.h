@@ -3,6 +3,7 @@
 #ifndef PTDEV_DECODE_SWITCHES_H
 #define PTDEV_DECODE_SWITCHES_H
 
+#include "base/sort.h"
 #include "image/images.h"
 
 struct running {
@@ -26,7 +27,10 @@ struct switch_list *switch_lists_new(const struct capture *capture, const struct
 void switch_lists_free(struct switch_list *lists, size_t count);
 
 /* How many switches had begun by @time. */
-size_t switches_before(const struct switch_list *list, u64 time);
+static inline size_t switches_before(const struct switch_list *list, u64 time)
+{
+	return array_up_to(&list->switches, out_time, time);
+}
 
 static inline const struct running *switches_running(const struct switch_list *list, size_t passed)
 {

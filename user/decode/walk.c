@@ -245,6 +245,8 @@ static enum walk_stop take_deferred_tip(struct walker *w)
 {
 	u64 tnt = w->tnt;
 
+	if (w->strict)
+		return mismatch(w);
 	if (!walk_reserve(w))
 		return STOP_FULL;
 	w->tnt = TNT_EMPTY;

@@ -7,6 +7,7 @@
  */
 #include "decode/walker.h"
 
+#define UPROBE_PAGE_SIZE	4096
 #define UPROBE_SLOT_SIZE	128
 #define OPCODE_NOP		0x90
 #define PREFIX_OPERAND_SIZE	0x66
@@ -76,9 +77,14 @@ static const struct code *code_at(const struct walker *w, u64 address, u64 time,
 	return images_code(w->config->images, walk_thread(w)->pid, address, time, life);
 }
 
-/* The code that comes after @life, if it does by @horizon; @life becomes its own. */
-static const struct code *successor(const struct walker *w, u64 address, struct lifetime *life,
-				    u64 horizon)
+static bool is_known(const struct code *code)
+{
+	return code && (code->bytes || (code->flags & CODE_UPROBES));
+}
+
+/* The code after @old, which lives for @life, if it comes by @horizon; @life becomes its own. */
+static const struct code *successor(const struct walker *w, u64 address, const struct code *old,
+				    struct lifetime *life, u64 horizon)
 {
 	struct lifetime next = *life;
 
@@ -86,7 +92,7 @@ static const struct code *successor(const struct walker *w, u64 address, struct 
 		u64 time = next.until;
 		const struct code *code = code_at(w, address, time, &next);
 
-		if (code) {
+		if (code != old && is_known(code)) {
 			*life = (struct lifetime){ time, next.until };
 			return code;
 		}
@@ -129,7 +135,7 @@ static const struct code *choose_code(struct walker *w, u64 address, const struc
 {
 	u64 horizon = walk_horizon(w);
 	struct lifetime next_life = *life;
-	const struct code *next = successor(w, address, &next_life, horizon);
+	const struct code *next = successor(w, address, code, &next_life, horizon);
 	u32 changes;
 
 	if (!next)
@@ -139,7 +145,7 @@ static const struct code *choose_code(struct walker *w, u64 address, const struc
 		code = next;
 		*life = next_life;
 		walk_lift_time(w, life->since);
-		next = successor(w, address, &next_life, horizon);
+		next = successor(w, address, code, &next_life, horizon);
 	}
 	return code;
 }
@@ -153,11 +159,11 @@ static const struct code *find_code(struct walker *w, u64 address, struct lifeti
 {
 	const struct code *code = code_at(w, address, w->time, life);
 
-	if (code && (life->until == TIME_END || life->until > w->scan.clock.limit))
+	if (is_known(code) && (life->until == TIME_END || life->until > w->scan.clock.limit))
 		return code;
-	if (!code) {
+	if (!is_known(code)) {
 		/* It is being run, so it must have been mapped. */
-		code = successor(w, address, life, add_slack(walk_horizon(w)));
+		code = successor(w, address, NULL, life, add_slack(walk_horizon(w)));
 		if (!code)
 			return NULL;
 		walk_lift_time(w, life->since);
@@ -248,8 +254,8 @@ static const struct block *find_block(struct walker *w, u64 address)
 	code = find_code(w, address, &life);
 	if (!code)
 		return NULL;
-	if ((code->flags & CODE_UPROBES) && address - code->start >= UPROBE_SLOT_SIZE)
-		return (address - code->start) % UPROBE_SLOT_SIZE ? NULL : find_in_slot(w, address);
+	if ((code->flags & CODE_UPROBES) && address % UPROBE_PAGE_SIZE >= UPROBE_SLOT_SIZE)
+		return address % UPROBE_SLOT_SIZE ? NULL : find_in_slot(w, address);
 	if (!code->bytes)
 		return NULL;
 	block = graph_block(w->config->graphs, find_graph(w, code), address - code->start);
@@ -295,8 +301,8 @@ bool walk_may_resume(struct walker *w, u64 address)
 	if (w->missing_start == w->missing_end)
 		return true;
 	code = code_at(w, address, w->time, &life);
-	if (!code)
-		code = successor(w, address, &life, walk_horizon(w));
+	if (!is_known(code))
+		code = successor(w, address, NULL, &life, walk_horizon(w)) ?: code;
 	/* All addresses with nothing mapped count as one stretch, which starts at 0. */
 	return code ? code->start != w->missing_start : w->missing_start;
 }

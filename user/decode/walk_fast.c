@@ -187,7 +187,7 @@ static hot_inline bool run_deferred_tip(struct sprint *s, unsigned int kind, con
 {
 	u64 to;
 
-	if (!may_read(s, end) || !is_tip(*s->pos))
+	if (s->w->strict || !may_read(s, end) || !is_tip(*s->pos))
 		return false;
 	to = tip_address(s);
 	if (!run_indirect(s, kind, to))

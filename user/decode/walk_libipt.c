@@ -308,6 +308,8 @@ static enum walk_stop on_instruction(struct walker *w, const struct pt_insn *ins
 		walk_push(w, position_of(insn->ip + insn->size));
 	if (!insn_needs_trace(block->exit))
 		return walk_use_fuel(w, insn->ip);
+	if (w->strict && w->tnt != TNT_EMPTY && block->exit > INSN_RETURN)
+		return walk_fault(w, FLOW_ERROR_MISMATCH, insn->ip);
 	reference->expected = take_branch(w, block, insn->ip);
 	return STOP_NONE;
 }

@@ -9,7 +9,6 @@
 /* How far back a wrong choice is sought, in visits, and how many changes it may have missed. */
 #define RETRY_VISITS		48
 #define RETRY_CHANGES		3
-#define RETRY_RUNS		256
 
 /* A point to go back to. */
 struct checkpoint {
@@ -146,6 +145,11 @@ static void begin_segment(struct walker *w)
 	if (w->next.has_time && w->next.time >= clock->now)
 		clock->limit = w->next.time;
 
+	/* Within a run time never goes back. Between runs, the merging sees to it. */
+	if (clock->now < w->time) {
+		w->time = clock->now;
+		walk_close_run(w);
+	}
 	w->time = clock->now;
 	w->segment_time = clock->now;
 	w->state = header.enabled ? WALK_ON : header.complete ? WALK_OFF : WALK_LOST;
@@ -214,6 +218,7 @@ static enum walk_stop rerun(struct walker *w, const struct checkpoint *point,
 {
 	bool used_inherited = w->used_inherited;
 
+	walk_stop_libipt(w);
 	*w = point->walker;
 	w->used_inherited = used_inherited;
 	w->engine = engine;
@@ -228,42 +233,45 @@ static enum walk_stop rerun(struct walker *w, const struct checkpoint *point,
 	return run_engine(w);
 }
 
-/*
- * Seeks the one changed choice that takes the walker furthest past its fault,
- * keeps it, and does so again for the next fault.
- */
-static enum walk_stop retry_choices(struct walker *w, struct checkpoint *point)
+/* Of the choices that differ in one visit from those made, finds the best that passes the fault. */
+static struct choice best_choice(struct walker *w, const struct checkpoint *point)
 {
-	enum flow_engine engine = point->walker.engine;
-	struct walker *start = &point->walker;
-	unsigned int runs = 0;
+	u32 last = w->visits, first = last > RETRY_VISITS ? last - RETRY_VISITS : 0;
+	const u8 *furthest = w->scan.pos;
+	struct choice best = { 0 };
 
-	while (w->visits && start->choice_count < CHOICES_MAX && runs < RETRY_RUNS) {
-		u32 last = w->visits, first = last > RETRY_VISITS ? last - RETRY_VISITS : 0;
-		const u8 *furthest = w->scan.pos;
-		struct choice best = { 0 };
-		enum walk_stop stop;
+	for (u32 visit = last; visit > first; visit--) {
+		for (u32 changes = 0; changes <= RETRY_CHANGES; changes++) {
+			struct choice choice = { visit, changes };
 
-		for (u32 visit = last; visit > first; visit--) {
-			for (u32 changes = 0; changes <= RETRY_CHANGES; changes++, runs++) {
-				struct choice choice = { visit, changes };
-
-				stop = rerun(w, point, &choice, engine);
-				if (stop != STOP_FAULT)
-					return stop;
-				if (w->scan.pos > furthest) {
-					furthest = w->scan.pos;
-					best = choice;
-				}
+			if (rerun(w, point, &choice, point->walker.engine) != STOP_FAULT)
+				return choice;
+			if (w->scan.pos > furthest) {
+				furthest = w->scan.pos;
+				best = choice;
 			}
 		}
-		if (best.visit)
-			start->choices[start->choice_count++] = best;
-		stop = rerun(w, point, NULL, engine);
-		if (stop != STOP_FAULT || !best.visit)
-			return stop;
 	}
-	return STOP_FAULT;
+	return best;
+}
+
+static enum walk_stop retry_choices(struct walker *w, struct checkpoint *point, bool strict)
+{
+	struct walker *start = &point->walker;
+	enum walk_stop stop;
+
+	start->strict = strict;
+	start->choice_count = 0;
+	stop = rerun(w, point, NULL, start->engine);
+	while (stop == STOP_FAULT && w->visits && start->choice_count < CHOICES_MAX) {
+		struct choice best = best_choice(w, point);
+
+		if (!best.visit)
+			return rerun(w, point, NULL, start->engine);
+		start->choices[start->choice_count++] = best;
+		stop = rerun(w, point, NULL, start->engine);
+	}
+	return stop;
 }
 
 /* libipt knows more errata, and it needs only an instruction's length to step over it. */
@@ -271,7 +279,10 @@ static enum walk_stop retry_libipt(struct walker *w, const struct checkpoint *po
 {
 	enum walk_stop stop = rerun(w, point, NULL, FLOW_ENGINE_LIBIPT);
 
-	return stop != STOP_FAULT ? stop : rerun(w, point, NULL, FLOW_ENGINE_WALKER);
+	if (stop == STOP_FAULT)
+		return rerun(w, point, NULL, FLOW_ENGINE_WALKER);
+	w->output->referred++;
+	return stop;
 }
 
 static enum walk_stop run_to_fault(struct walker *w, bool at_psb)
@@ -280,13 +291,18 @@ static enum walk_stop run_to_fault(struct walker *w, bool at_psb)
 	struct checkpoint point;
 	enum walk_stop stop;
 
+	w->strict = false;
 	/* There is no going back to the middle of libipt's work. */
 	if (w->reference.decoder)
 		return run_engine(w);
 	save(&point, w);
 	stop = run_engine(w);
-	if (stop == STOP_FAULT)
-		stop = retry_choices(w, &point);
+	/* Wrong code often gets by for a while by taking TIPs for deferred: first forbid that. */
+	if (stop == STOP_FAULT && w->visits) {
+		stop = retry_choices(w, &point, true);
+		if (stop == STOP_FAULT)
+			stop = retry_choices(w, &point, false);
+	}
 	if (stop == STOP_FAULT && at_psb && engine == FLOW_ENGINE_WALKER &&
 	    w->fault.error != FLOW_ERROR_NO_CODE && w->fault.error != FLOW_ERROR_ENDLESS_LOOP)
 		stop = retry_libipt(w, &point);

@@ -14,7 +14,7 @@
 
 #define RETURN_STACK_SIZE	64	/* as in the CPU */
 #define TARGET_CACHE_BITS	12
-#define CHOICES_MAX		16
+#define CHOICES_MAX		32
 /* So many branches without a packet make us look for an endless loop. */
 #define WALK_FUEL		128
 /* More events than any one item can cause before the fuel runs out. */
@@ -118,7 +118,8 @@ struct walker {
 	} fault;
 
 	/* Since the last point to go back to. */
-	u32 visits;
+	u32 visits;			/* to code that changes at about that time */
+	bool strict;			/* a deferred TIP is a fault */
 	u32 choice_count;
 	struct choice choices[CHOICES_MAX];
 

@@ -1,0 +1,72 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Captures made up for tests of the flow, and what the flow says of them. */
+#ifndef PTDEV_SELFTESTS_FLOW_SCENE_H
+#define PTDEV_SELFTESTS_FLOW_SCENE_H
+
+#include "capture/writer.h"
+#include "decode/flow.h"
+#include "flow_encoder.h"
+#include "image/images.h"
+
+#define SCENE_KERNEL	0xffffffff81000000ULL
+
+/* A nanosecond is a tick of the TSC, and a thread's ID is that of its process. */
+struct scene {
+	/* For scene_begin(). */
+	u64 config;			/* PT_CONFIG_*, beside TSC */
+	bool kernel;			/* is traced */
+	u32 cpu_model;			/* of family 6, or 0 */
+
+	struct capture_writer *writer;
+	int fd;
+	u64 inodes;
+	struct capture *capture;	/* after scene_finish() */
+	struct images *images;
+};
+
+void scene_begin(struct scene *scene);
+/* With @bytes NULL the file is missing. */
+void scene_map(struct scene *scene, s32 pid, u64 time, u64 address, const char *name,
+	       const void *bytes, size_t size);
+void scene_exec(struct scene *scene, s32 pid, u64 time);
+/* @symbols are lines of kallsyms. */
+void scene_kernel(struct scene *scene, const void *text, size_t size, const char *symbols);
+void scene_poke(struct scene *scene, u64 time, u64 address, const void *old, const void *new,
+		size_t size);
+/* Both records of a switch, the second a little later. */
+void scene_switch(struct scene *scene, s32 cpu, u64 time, s32 from, s32 to);
+/* A chunk of a CPU's ring, or with @cpu -1 of thread @tid's. */
+void scene_chunk(struct scene *scene, s32 cpu, s32 tid, u64 offset, const u8 *bytes, size_t size);
+/* A whole ring. Frees @trace's bytes. */
+void scene_ring(struct scene *scene, s32 cpu, s32 tid, struct encoder *trace);
+void scene_finish(struct scene *scene);
+void scene_free(struct scene *scene);
+
+struct seen_event {
+	struct flow_event event;	/* of any type but FLOW_RANGE */
+	s32 tid;
+	u64 instructions;		/* of the whole stream, up to here */
+};
+
+struct seen {
+	ARRAY_OF(struct seen_event) events;
+	ARRAY_OF(u64) addresses;
+	u64 instructions, calls, errors;
+	u64 referred;			/* to libipt, in the first ring */
+	bool ordered;			/* by time */
+};
+
+void scene_decode(struct scene *scene, struct seen *seen, enum flow_detail detail,
+		  enum flow_engine engine, unsigned int jobs);
+void seen_free(struct seen *seen);
+
+/*
+ * The flow in words: the last four digits of each instruction's address, with
+ * "[TID]" where the thread changes and a word for each event that is no branch.
+ * If the engines tell it differently, it is both their stories. The text lasts
+ * until the next call.
+ */
+const char *scene_story(struct scene *scene);
+const char *scene_story_of(struct scene *scene, enum flow_engine engine);
+
+#endif
