@@ -9,6 +9,7 @@
 test_status_output_and_files()
 {
 	echo question >input
+	# shellcheck disable=SC2016 # for the guest to expand
 	assert_status 3 vm_run --stdin input \
 		'cat >copy; uname -r; echo "it'\''s $((6 * 7))" >&2; exit 3'
 	assert_eq "$(<stdout)" "$(<"$BUILD/kernel-$KERNEL/kernel/release")"

@@ -17,7 +17,7 @@
 #include <asm/tsc.h>
 
 /* Whatever the driver includes must be read before its names are redefined below. */
-#if __has_include(<asm/cpuid/api.h>)
+#if __has_include("asm/cpuid/api.h")
 #include <asm/cpuid/api.h>
 #include <linux/kvm_types.h>
 #endif
