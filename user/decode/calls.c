@@ -8,8 +8,6 @@
 #include "decode/recover.h"
 #include "decode/run.h"
 
-/* A retpoline, or a call that only fills the return predictor, skips no more than this. */
-#define LOCAL_CALL_REACH	16
 /* Longer chains of tail calls replace their last frame. */
 #define MAX_TAIL_CALLS		16
 

@@ -6,7 +6,19 @@
 #include "decode/flow.h"
 #include "decode/stack.h"
 
+/* A retpoline, or a call that only fills the return predictor, skips no more than this. */
+#define LOCAL_CALL_REACH	16
+
 void calls_follow(struct thread *thread, const struct flow_event *event);
+
+/*
+ * The quick way for most events: follows ordinary calls and their returns from
+ * @event on, with the thread's time and instructions, and adds up the @calls.
+ * Returns the first event that needs more care, or @end.
+ */
+const struct flow_event *calls_follow_plain(struct thread *thread, const struct flow_event *event,
+					    const struct flow_event *end, u64 *calls);
+
 /* The flow broke off. The stack stays as it is until the flow tells us more. */
 void calls_lose(struct thread *thread);
 

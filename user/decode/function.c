@@ -214,8 +214,12 @@ void functions_fill(struct functions *functions, struct site_cache_entry *entry,
 	else if (time < lifetime->since)
 		lifetime->since = time;
 
-	if (code && !(code->flags & CODE_UPROBES))
-		symbol = (entry->called ? code_function : code_symbol)(code, ip, &start);
+	if (code && !(code->flags & CODE_UPROBES)) {
+		symbol = code_symbol(code, ip, &start);
+		entry->has_symbol = symbol;
+		if (!symbol && entry->called)
+			symbol = code_function(code, ip, &start);
+	}
 	if (symbol)
 		entry->site = symbol_site(functions, symbol, code, start);
 	else if (code)

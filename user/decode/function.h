@@ -58,9 +58,10 @@ struct site_cache_entry {
 	struct site site;
 	s32 pid;
 	bool called;
+	bool has_symbol;	/* so @called makes no difference */
 };
 
-#define SITE_CACHE_BITS	14
+#define SITE_CACHE_BITS	16
 
 struct functions {
 	struct images *images;
@@ -95,7 +96,8 @@ static inline struct site functions_locate(struct functions *functions, s32 pid,
 	if (is_kernel_address(ip))
 		pid = -1;
 	entry = &functions->cache[(ip + pid) * 0x9e3779b97f4a7c15ULL >> (64 - SITE_CACHE_BITS)];
-	if (unlikely(entry->ip != ip || entry->pid != pid || entry->called != called ||
+	if (unlikely(entry->ip != ip || entry->pid != pid ||
+		     (!entry->has_symbol && entry->called != called) ||
 		     time < entry->lifetime.since || time >= entry->lifetime.until)) {
 		*entry = (struct site_cache_entry){ .ip = ip, .pid = pid, .called = called };
 		functions_fill(functions, entry, time);

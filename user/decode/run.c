@@ -194,7 +194,6 @@ static inline void count(struct thread *thread, u64 instructions, u64 calls)
 {
 	struct run *run = thread->run;
 
-	thread->public.instructions += instructions;
 	if (likely(run_selects(thread))) {
 		run->totals.instructions += instructions;
 		thread->public.selected_instructions += instructions;
@@ -217,6 +216,7 @@ static inline void handle_event(struct run *run, struct thread *thread,
 	}
 	thread->seen_time = thread->time;
 	thread->time = max(thread->time, event->time);
+	thread->public.instructions += event->instructions;
 	count(thread, event->instructions,
 	      event->type == FLOW_CALL && run->detail != FLOW_DETAIL_COUNTS);
 
@@ -235,11 +235,27 @@ static inline void handle_event(struct run *run, struct thread *thread,
 	}
 }
 
+static void handle_events(struct run *run, struct thread *thread, const struct flow_batch *batch)
+{
+	const struct flow_event *event = batch->events, *end = event + batch->count;
+	bool only_calls = run->follows_calls && run->detail == FLOW_DETAIL_CALLS;
+
+	while (event < end) {
+		u64 before, calls = 0;
+
+		handle_event(run, thread, event++);
+		if (!only_calls)
+			continue;
+		before = thread->public.instructions;
+		event = calls_follow_plain(thread, event, end, &calls);
+		count(thread, thread->public.instructions - before, calls);
+	}
+}
+
 bool run_step(struct run *run)
 {
 	const struct flow_batch *batch = flow_next(run->flow);
-	u64 to_ns = run->request ? run->decoder->selection.to_ns : 0, before;
-	const struct flow_event *event, *end;
+	u64 to_ns = run->request ? run->decoder->selection.to_ns : 0, total, rest;
 	struct thread *thread;
 
 	if (!batch || (to_ns && batch->time > to_ns))
@@ -249,13 +265,12 @@ bool run_step(struct run *run)
 	thread->cpu = batch->cpu;
 	window_update(thread, batch->time);
 
-	before = thread->public.instructions;
-	end = batch->events + batch->count;
-	for (event = batch->events; event < end; event++)
-		handle_event(run, thread, event);
+	total = thread->public.instructions + batch->instructions;
+	handle_events(run, thread, batch);
+	rest = total - thread->public.instructions;
+	thread->public.instructions = total;
 	thread->time = max(thread->time, batch->time);
-	count(thread, batch->instructions - (thread->public.instructions - before),
-	      run->detail == FLOW_DETAIL_COUNTS ? batch->calls : 0);
+	count(thread, rest, run->detail == FLOW_DETAIL_COUNTS ? batch->calls : 0);
 	run->position += batch->instructions;
 	return !run->result;
 }

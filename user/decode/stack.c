@@ -1,42 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "decode/coroutine.h"
-#include "decode/run.h"
+#include "decode/show.h"
 #include "decode/survey.h"
 
 #define FREE_SEARCH_STEPS	128
-
-static inline void show(struct thread *thread, struct frame *frame, unsigned int flags)
-{
-	struct decode_thread *public = &thread->public;
-	struct decode_event event;
-
-	if (unlikely(public->depth == thread->shown_capacity))
-		public->stack = array_grow(public->stack, &thread->shown_capacity,
-					   sizeof(*public->stack));
-	event.frame = &public->stack[public->depth++];
-	*event.frame = (struct decode_frame){
-		.function = &frame->site.function->public,
-		.call_site = frame->call_site,
-		.start_ns = thread->time,
-		.start_instructions = public->instructions,
-		.kind = frame->kind,
-		.flags = (frame->flags & ~DECODE_HAS_GAP) | flags,
-	};
-	frame->state |= FRAME_SHOWN;
-	run_emit(thread, DECODE_ENTER, &event);
-}
-
-static inline void withdraw(struct thread *thread, struct frame *frame, unsigned int flags)
-{
-	struct decode_thread *public = &thread->public;
-	struct decode_event event;
-
-	event.frame = &public->stack[public->depth - 1];
-	event.frame->flags |= flags | (frame->flags & DECODE_HAS_GAP);
-	frame->state &= ~FRAME_SHOWN;
-	run_emit(thread, DECODE_LEAVE, &event);
-	public->depth--;
-}
 
 static inline bool is_to_be_shown(const struct thread *thread, const struct frame *frame)
 {
@@ -63,7 +30,7 @@ void stack_push(struct thread *thread, const struct frame *new)
 	frame->start_ns = thread->time;
 	frame->start_instructions = thread->public.instructions;
 	if (is_to_be_shown(thread, frame))
-		show(thread, frame, 0);
+		show_frame(thread, frame, 0);
 }
 
 void stack_push_again(struct thread *thread, const struct frame *frame)
@@ -82,7 +49,7 @@ void stack_cut(struct thread *thread, size_t count, unsigned int flags)
 		struct frame *frame = &thread->frames.items[--thread->frames.count];
 
 		if (frame->state & FRAME_SHOWN)
-			withdraw(thread, frame, flags);
+			withdraw_frame(thread, frame, flags);
 		if (unlikely(frame->stretch))
 			stretch_close(frame->stretch);
 	}
@@ -94,7 +61,7 @@ void stack_show_rest(struct thread *thread)
 		return;
 	array_for_each(frame, &thread->frames)
 		if (is_to_be_shown(thread, frame))
-			show(thread, frame, DECODE_INFERRED);
+			show_frame(thread, frame, DECODE_INFERRED);
 }
 
 void stack_set_visible(struct thread *thread, bool visible)
@@ -106,7 +73,7 @@ void stack_set_visible(struct thread *thread, bool visible)
 		stack_show_rest(thread);
 	for (size_t i = thread->frames.count; !visible && thread->public.depth && i--; )
 		if (thread->frames.items[i].state & FRAME_SHOWN)
-			withdraw(thread, &thread->frames.items[i], DECODE_UNFINISHED);
+			withdraw_frame(thread, &thread->frames.items[i], DECODE_UNFINISHED);
 }
 
 void stack_mark_gap(struct thread *thread)

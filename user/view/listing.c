@@ -19,6 +19,7 @@ void listing_init(struct listing *listing, struct decoder *decoder,
 		.json.out = out,
 		.timed = decode_info(decoder)->has_time,
 	};
+	digits_init(&listing->digits, !options->json);
 }
 
 void listing_free(struct listing *listing)
@@ -47,80 +48,68 @@ int listing_run(struct listing *listing, unsigned int want,
 	return decode_run(listing->decoder, &request, listing->err);
 }
 
-const struct label *listing_add_name(struct listing *listing,
-				     const struct decode_function *function)
+/* Takes @text. */
+static struct label make_label(char *text)
 {
-	struct label *name;
+	size_t length = strlen(text);
+	struct label label = { xrealloc_array(text, length + LABEL_STEP, 1), length };
 
-	while (listing->names.count <= function->id)
-		*array_push(&listing->names) = (struct label){};
-	name = &listing->names.items[function->id];
-	name->text = (listing->options->json ? json_quote : text_escape)(function->name);
-	name->length = strlen(name->text);
-	return name;
-}
-
-/* A raw trace knows of neither threads nor CPUs, and gets no columns for them. */
-static struct label make_thread_label(const struct listing *listing,
-				      const struct decode_thread *thread, s32 cpu)
-{
-	char *comm = text_escape(thread ? thread->comm : "");
-	struct label label;
-	struct writer out;
-
-	writer_init_memory(&out);
-	if (!decode_info(listing->decoder)->raw) {
-		writer_repeat(&out, ' ', COMM_COLUMNS - min(text_width(comm), COMM_COLUMNS));
-		if (thread)
-			writer_printf(&out, "%s %-7d ", comm, thread->tid);
-		else
-			writer_printf(&out, " %-7s ", "");
-		if (cpu >= 0)
-			writer_printf(&out, "[%03d] ", cpu);
-		else
-			writer_str(&out, "      ");
-	}
-	free(comm);
-	label.length = writer_size(&out);
-	label.text = writer_take(&out);
+	memset(label.text + length, 0, LABEL_STEP);
 	return label;
 }
 
-static void update_thread_label(struct listing *listing, const struct decode_thread *thread,
-				s32 cpu)
+const struct label *listing_add_name(struct listing *listing,
+				     const struct decode_function *function)
 {
-	struct thread_label *known;
+	char *text = (listing->options->json ? json_quote : text_escape)(function->name);
 
-	while (listing->threads.count <= thread->id)
-		*array_push(&listing->threads) = (struct thread_label){};
-	known = &listing->threads.items[thread->id];
-	free(known->label.text);
-	known->label = make_thread_label(listing, thread, cpu);
-	known->comm = thread->comm;
-	known->cpu = cpu;
+	while (listing->names.count <= function->id)
+		*array_push(&listing->names) = (struct label){};
+	listing->names.items[function->id] = make_label(text);
+	return &listing->names.items[function->id];
 }
 
-void listing_prefix(struct listing *listing, const struct decode_thread *thread, s32 cpu, u64 time)
+/* A raw trace knows of neither threads nor CPUs, and gets no columns for them. */
+static char *thread_columns(const struct listing *listing, const struct decode_thread *thread,
+			    s32 cpu)
 {
-	const struct thread_label *known = listing->threads.items;
-	struct writer *out = listing->out;
+	struct writer out;
+	char *comm;
 
-	if (likely(thread)) {
-		if (unlikely(thread->id >= listing->threads.count || known[thread->id].cpu != cpu ||
-			     known[thread->id].comm != thread->comm))
-			update_thread_label(listing, thread, cpu);
-		known = &listing->threads.items[thread->id];
-		writer_bytes(out, known->label.text, known->label.length);
-	} else {
-		struct label label = make_thread_label(listing, NULL, cpu);
+	if (listing->options->json)
+		return xformat("{\"tid\":%d", thread ? thread->tid : -1);
+	if (decode_info(listing->decoder)->raw)
+		return xstrcopy("");
 
-		writer_bytes(out, label.text, label.length);
-		free(label.text);
-	}
-	if (listing->timed) {
-		writer_seconds(out, time);
-		writer_char(out, ' ');
-	}
+	comm = text_escape(thread ? thread->comm : "");
+	writer_init_memory(&out);
+	writer_repeat(&out, ' ', COMM_COLUMNS - min(text_width(comm), COMM_COLUMNS));
+	if (thread)
+		writer_printf(&out, "%s %-7d ", comm, thread->tid);
+	else
+		writer_printf(&out, " %-7s ", "");
+	if (cpu >= 0)
+		writer_printf(&out, "[%03d] ", cpu);
+	else
+		writer_str(&out, "      ");
+	free(comm);
+	return writer_take(&out);
+}
+
+const struct label *listing_add_thread(struct listing *listing, const struct decode_thread *thread,
+				       s32 cpu)
+{
+	size_t index = thread ? thread->id + 1 : 0;
+	struct thread_label *known;
+
+	while (listing->threads.count <= index)
+		*array_push(&listing->threads) = (struct thread_label){};
+	known = &listing->threads.items[index];
+	free(known->label.text);
+	known->label = make_label(thread_columns(listing, thread, cpu));
+	known->comm = thread ? thread->comm : NULL;
+	known->cpu = cpu;
+	return &known->label;
 }
 
 void listing_place(struct listing *listing, struct decode_place place)
@@ -128,7 +117,7 @@ void listing_place(struct listing *listing, struct decode_place place)
 	const struct label *name = listing_name(listing, place.function);
 	u64 offset = place.address - place.function->address;
 
-	writer_bytes(listing->out, name->text, name->length);
+	listing_write(listing, name);
 	if (offset && *place.function->object) {
 		writer_str(listing->out, "+0x");
 		writer_hex(listing->out, offset);
@@ -183,7 +172,7 @@ void listing_json_place(struct listing *listing, struct decode_place place)
 	struct json *json = &listing->json;
 
 	json_key(json, "function");
-	writer_bytes(listing->out, name->text, name->length);
+	listing_write(listing, name);
 	json_u64(json, "offset", place.address - place.function->address);
 	json_string(json, "object", place.function->object);
 	if (listing->options->lines)

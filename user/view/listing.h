@@ -7,6 +7,7 @@
 #include "base/json.h"
 #include "base/term.h"
 #include "decode/decode.h"
+#include "view/digits.h"
 
 struct listing_options {
 	bool json;
@@ -15,11 +16,13 @@ struct listing_options {
 	void (*note)(const char *text);
 };
 
-/* Text that is made once and written many times. */
+/* Text that is made once and written many times. LABEL_STEP bytes can always be read. */
 struct label {
 	char *text;
 	size_t length;
 };
+
+#define LABEL_STEP	32
 
 struct thread_label {
 	struct label label;
@@ -37,8 +40,9 @@ struct listing {
 	bool listed;		/* something has been, other than a gap or a trigger */
 
 	ARRAY_OF(struct label) names;		/* by function id */
-	ARRAY_OF(struct thread_label) threads;	/* by thread id */
+	ARRAY_OF(struct thread_label) threads;	/* by thread id + 1; 0 is for no thread */
 	struct u64_map sources;
+	struct digits digits;
 	u64 notes;
 };
 
@@ -75,9 +79,49 @@ static inline const struct label *listing_name(struct listing *listing,
 	return listing_add_name(listing, function);
 }
 
+static inline void listing_write(struct listing *listing, const struct label *label)
+{
+	struct writer *out = listing->out;
+
+	/* A copy of fixed size needs no call. */
+	if (likely(label->length <= LABEL_STEP)) {
+		memcpy(writer_reserve(out, LABEL_STEP), label->text, LABEL_STEP);
+		out->next += label->length;
+	} else {
+		writer_bytes(out, label->text, label->length);
+	}
+}
+
+const struct label *listing_add_thread(struct listing *listing, const struct decode_thread *thread,
+				       s32 cpu);
+
+/* The columns of thread and CPU; in JSON, the start of an object with its "tid". */
+static inline const struct label *listing_thread(struct listing *listing,
+						 const struct decode_thread *thread, s32 cpu)
+{
+	const struct thread_label *known = listing->threads.items;
+	size_t index = thread ? thread->id + 1 : 0;
+
+	if (likely(thread && index < listing->threads.count && known[index].cpu == cpu &&
+		   known[index].comm == thread->comm))
+		return &known[index].label;
+	return listing_add_thread(listing, thread, cpu);
+}
+
 /* The columns that begin each line of text: thread, CPU and time. */
-void listing_prefix(struct listing *listing, const struct decode_thread *thread, s32 cpu,
-		    u64 time);
+static inline void listing_prefix(struct listing *listing, const struct decode_thread *thread,
+				  s32 cpu, u64 time)
+{
+	listing_write(listing, listing_thread(listing, thread, cpu));
+	if (listing->timed) {
+		char *to = writer_reserve(listing->out, DIGITS_ROOM + 1);
+
+		to = digits_put_time(&listing->digits, to, time);
+		*to = ' ';
+		listing->out->next = to + 1;
+	}
+}
+
 /* "function+0x12" */
 void listing_place(struct listing *listing, struct decode_place place);
 /* "a.h:12 in f, inlined at a.c:40", escaped; "" if unknown. Lives as long as the listing. */

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "view/listing.h"
 
-#define COST_COLUMNS	14
+#define COST_COLUMNS	14UL
 /* Deeper calls are given their depth as a number. */
 #define MAX_INDENT	60U
 
@@ -14,12 +14,11 @@ struct call_trace {
 	struct listing *listing;
 	/* The last entry. If its end comes next, the two share a line. */
 	struct decode_thread *held;
-	struct decode_frame held_frame;
 	u32 held_depth;
 	s32 held_cpu;
 };
 
-static unsigned int count_digits(u64 value)
+static inline unsigned int count_digits(u64 value)
 {
 	unsigned int digits = 1;
 
@@ -29,29 +28,29 @@ static unsigned int count_digits(u64 value)
 }
 
 /* Nanoseconds as microseconds, so that a column of them lines up; else instructions. */
-static char *put_cost(char *to, bool timed, u64 cost)
+static inline char *put_cost(const struct listing *listing, char *to, u64 cost)
 {
-	u64 whole = timed ? cost / NSEC_PER_USEC : cost;
-	unsigned int width = count_digits(whole) + (timed ? strlen(".000 us") : strlen(" insn"));
-	char *point = put_u64(to + (width < COST_COLUMNS ? COST_COLUMNS - width : 0), whole);
+	u64 whole = listing->timed ? cost / NSEC_PER_USEC : cost;
+	size_t width = count_digits(whole) + (listing->timed ? strlen(".000 us") : strlen(" insn"));
 
-	if (!timed)
-		return mempcpy(point, " insn", strlen(" insn"));
-	/* A leading 1 keeps the zeroes, and then gives its place to the point. */
-	to = put_u64(point, NSEC_PER_USEC + cost % NSEC_PER_USEC);
-	*point = '.';
+	to = digits_put(&listing->digits, to + COST_COLUMNS - min(width, COST_COLUMNS), whole);
+	if (!listing->timed)
+		return mempcpy(to, " insn", strlen(" insn"));
+	*to++ = '.';
+	to = digits_put_triple(&listing->digits, to, cost % NSEC_PER_USEC);
 	return mempcpy(to, " us", strlen(" us"));
 }
 
-static void begin_line(struct listing *listing, const u64 *cost, u32 depth)
+static inline void begin_line(struct listing *listing, const u64 *cost, u32 depth)
 {
 	char *to = writer_reserve(listing->out, 4 * WRITER_NUMBER_MAX + 2 * MAX_INDENT);
 	size_t indent = 2 + 2 * min(depth, MAX_INDENT);
 
 	memset(to, ' ', COST_COLUMNS);
-	to = cost ? put_cost(to, listing->timed, *cost) : to + COST_COLUMNS;
-	for (size_t i = 0; i < indent; i += 16)
-		memset(to + i, ' ', 16);
+	to = cost ? put_cost(listing, to, *cost) : to + COST_COLUMNS;
+	memset(to, ' ', 2 + MAX_INDENT);
+	if (indent > 2 + MAX_INDENT)
+		memset(to + 2 + MAX_INDENT, ' ', MAX_INDENT);
 	to += indent;
 	if (unlikely(depth > MAX_INDENT)) {
 		*to++ = '(';
@@ -119,7 +118,7 @@ static void write_entry(struct call_trace *trace, const struct decode_frame *fra
 
 	listing_prefix(listing, trace->held, trace->held_cpu, frame->start_ns);
 	begin_line(listing, cost, trace->held_depth);
-	writer_bytes(listing->out, name->text, name->length);
+	listing_write(listing, name);
 	if (!cost)
 		writer_str(listing->out, " {");
 	/* A name such as "[syscall]" says it all. */
@@ -153,7 +152,7 @@ static void write_leave(struct call_trace *trace, const struct decode_event *eve
 	listing_prefix(listing, event->thread, event->cpu, event->time_ns);
 	begin_line(listing, &cost, event->thread->depth - 1);
 	writer_str(listing->out, "} ");
-	writer_bytes(listing->out, name->text, name->length);
+	listing_write(listing, name);
 	if (unlikely(frame->flags & known_at_end))
 		write_remarks(listing, 0, frame->flags & known_at_end);
 	writer_char(listing->out, '\n');
@@ -173,11 +172,10 @@ static int handle(const struct decode_event *event, void *context)
 	struct listing *listing = trace->listing;
 
 	if (trace->held && (event->type != DECODE_LEAVE || event->thread != trace->held))
-		write_entry(trace, &trace->held_frame, NULL);
+		write_entry(trace, &trace->held->stack[trace->held_depth], NULL);
 
 	if (event->type == DECODE_ENTER) {
 		trace->held = event->thread;
-		trace->held_frame = *event->frame;
 		trace->held_depth = event->thread->depth - 1;
 		trace->held_cpu = event->cpu;
 		listing->listed = true;

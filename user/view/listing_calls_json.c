@@ -16,9 +16,9 @@
 struct call {
 	const struct decode_function *function;
 	u64 start_ns, duration_ns;
-	s32 tid;
-	u32 depth;
+	const struct decode_thread *thread;
 	const char *source;
+	u32 depth;
 	u16 flags;
 	u8 kind;
 	bool ended;
@@ -160,19 +160,19 @@ static void write_extras(struct writer *out, const struct call *call, const stru
 
 static void write_call(struct call_list *list, const struct call *call, u64 number)
 {
-	const struct label *name = listing_name(list->listing, call->function);
 	const struct foresight *mark = take_foresight(&list->triggers, number);
-	struct writer *out = list->listing->out;
-	char *to = put_literal(writer_reserve(out, 128), "{\"tid\":");
+	struct listing *listing = list->listing;
+	struct digits *digits = &listing->digits;
+	struct writer *out = listing->out;
+	char *to;
 
-	if (call->tid < 0)
-		*to++ = '-';
-	to = put_u64(to, llabs((s64)call->tid));
-	to = put_u64(put_literal(to, ",\"depth\":"), call->depth);
-	out->next = put_literal(to, ",\"function\":");
-	writer_bytes(out, name->text, name->length);
-	to = put_u64(put_literal(writer_reserve(out, 128), ",\"start_ns\":"), call->start_ns);
-	out->next = put_u64(put_literal(to, ",\"duration_ns\":"), call->duration_ns);
+	listing_write(listing, listing_thread(listing, call->thread, -1));
+	to = put_literal(writer_reserve(out, 2 * DIGITS_ROOM), ",\"depth\":");
+	out->next = put_literal(digits_put(digits, to, call->depth), ",\"function\":");
+	listing_write(listing, listing_name(listing, call->function));
+	to = put_literal(writer_reserve(out, 3 * DIGITS_ROOM), ",\"start_ns\":");
+	to = put_literal(digits_put_time(digits, to, call->start_ns), ",\"duration_ns\":");
+	out->next = digits_put(digits, to, call->duration_ns);
 	if (unlikely(call->kind || call->flags || call->source || mark))
 		write_extras(out, call, mark);
 	writer_bytes(out, "}\n", 2);
@@ -215,7 +215,7 @@ static void begin_call(struct call_list *list, const struct decode_event *event)
 		.function = frame->function,
 		.start_ns = frame->start_ns,
 		.duration_ns = known ? known->duration_ns : 0,
-		.tid = event->thread->tid,
+		.thread = event->thread,
 		.depth = thread_state(list, event->thread)->depth++,
 		.source = listing->options->lines ? call_site_source(listing, event) : NULL,
 		.flags = known ? known->flags : frame->flags,
