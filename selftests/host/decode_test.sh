@@ -25,11 +25,11 @@ test_instruction_formats_equal_the_truth()
 	decode_raw t --format insn --json | jq -r 'select(.type == "insn").ip' >got
 	assert_same got want
 
-	decode_raw t --format summary --json >summary
-	assert_json ".instructions == $(wc -l <want) and .calls == $(grep -c ' call$' t.truth)" summary
-	assert_json '[.samples, .threads, .errors, .overflows, .lost] == [0, 1, 0, 0, 0]' summary
-	decode_raw t --format branches --json >branches
-	jq -r 'select(.kind == "call" or .kind == "return").from.ip' branches >got
+	decode_raw t --format summary --json >summary.out
+	assert_json ".instructions == $(wc -l <want) and .calls == $(grep -c ' call$' t.truth)" summary.out
+	assert_json '[.samples, .threads, .errors, .overflows, .lost] == [0, 1, 0, 0, 0]' summary.out
+	decode_raw t --format branches --json >branches.out
+	jq -r 'select(.kind == "call" or .kind == "return").from.ip' branches.out >got
 	awk '$2 == "call" || $2 == "ret" { print $1 }' t.truth >want
 	assert_same got want
 }
@@ -37,33 +37,33 @@ test_instruction_formats_equal_the_truth()
 test_disassembly_lines_and_ptwrite()
 {
 	trace_small
-	decode_raw t --format insn --lines --function main >insn
-	assert_grep ' main\+0x[0-9a-f]+:	call 0x[0-9a-f]+ <landmark>$' insn
-	assert_grep 'depths.c:[0-9]+ in inlined_caller, inlined at .*depths.c:[0-9]+$' insn
-	assert_grep '-- ptwrite: 0xfeed, at ' insn
-	assert_no_grep __libc_start_main insn
+	decode_raw t --format insn --lines --function main >insn.out
+	assert_grep ' main\+0x[0-9a-f]+:	call 0x[0-9a-f]+ <landmark>$' insn.out
+	assert_grep 'depths.c:[0-9]+ in inlined_caller, inlined at .*depths.c:[0-9]+$' insn.out
+	assert_grep '-- ptwrite: 0xfeed, at ' insn.out
+	assert_no_grep __libc_start_main insn.out
 
-	decode_raw t --lines >calls
-	assert_grep ' landmark  at .*depths.c:[0-9]+ in inlined_caller, inlined at ' calls
-	assert_grep '-- ptwrite: 0xfeed' calls
-	decode_raw t --format branches >branches
-	assert_grep ' call +[0-9a-f]+ main\+0x[0-9a-f]+ => [0-9a-f]+ landmark$' branches
+	decode_raw t --lines >calls.out
+	assert_grep ' landmark  at .*depths.c:[0-9]+ in inlined_caller, inlined at ' calls.out
+	assert_grep '-- ptwrite: 0xfeed' calls.out
+	decode_raw t --format branches >branches.out
+	assert_grep ' call +[0-9a-f]+ main\+0x[0-9a-f]+ => [0-9a-f]+ landmark$' branches.out
 }
 
 test_packets_need_no_code()
 {
 	trace_small
-	ptdev-ctl decode --raw t.pt --format packets >packets
-	assert_grep '^00000000  (0282){8}  psb$' packets
-	assert_grep ' ptw .*feed' packets
-	ptdev-ctl decode --raw t.pt --format packets --json >packets
-	assert_eq "$(jq -s 'map(.size) | add' packets)" "$(stat -c %s t.pt)"
+	ptdev-ctl decode --raw t.pt --format packets >packets.out
+	assert_grep '^00000000  (0282){8}  psb$' packets.out
+	assert_grep ' ptw .*feed' packets.out
+	ptdev-ctl decode --raw t.pt --format packets --json >packets.out
+	assert_eq "$(jq -s 'map(.size) | add' packets.out)" "$(stat -c %s t.pt)"
 }
 
 test_instructions_stand_in_for_time()
 {
 	trace_small --no-tsc
-	decode_raw t --function landmark >calls
+	decode_raw t --function landmark >calls.out
 	assert_eq "$(xargs <calls)" "4 insn landmark 4 insn landmark"
 	assert_error 1 'has no time' ptdev-ctl decode --raw t.pt "${images[@]}" --from +1us
 }
@@ -83,9 +83,9 @@ test_selection_by_time_loses_nothing()
 	assert_same got want
 
 	# The calls that were open at the start of the selection are there, and marked.
-	decode_raw t --json --from "${middle}ns" >calls
-	assert_grep '"depth":3,"function":"main".*"inferred":true' calls
-	assert_eq "$(jq -s "map(select(.start_ns < $middle)) | length" calls)" 0
+	decode_raw t --json --from "${middle}ns" >calls.out
+	assert_grep '"depth":3,"function":"main".*"inferred":true' calls.out
+	assert_eq "$(jq -s "map(select(.start_ns < $middle)) | length" calls.out)" 0
 	decode_raw t --format addr --from -0 >last
 	assert_eq "$(tail -1 last)" "$(tail -1 want)"
 	assert_between "$(wc -l <last)" 1 100000
@@ -136,22 +136,22 @@ test_samples()
 
 	need_corpus
 	ptdev-ctl decode "$capture" >default
-	ptdev-ctl decode "$capture" --format samples >samples
-	assert_same default samples
-	assert_grep '^ +ffffffff[0-9a-f]+ \[kernel' samples
+	ptdev-ctl decode "$capture" --format samples >samples.out
+	assert_same default samples.out
+	assert_grep '^ +ffffffff[0-9a-f]+ \[kernel' samples.out
 
-	ptdev-ctl decode "$capture" --format samples --json >samples
-	jq -s . samples >all
+	ptdev-ctl decode "$capture" --format samples --json >samples.out
+	jq -s . samples.out >all
 	assert_json 'map(.time_ns) | . == sort' all
 	assert_json 'all(has("event", "pid", "tid", "period", "ip"))' all
 	tid=$(jq '.[-1].tid' all)
-	ptdev-ctl decode "$capture" --format summary --json -t "$tid" -C 0-1 >summary
-	assert_json ".samples == $(jq "map(select(.tid == $tid and .cpu <= 1)) | length" all)" summary
+	ptdev-ctl decode "$capture" --format summary --json -t "$tid" -C 0-1 >summary.out
+	assert_json ".samples == $(jq "map(select(.tid == $tid and .cpu <= 1)) | length" all)" summary.out
 
 	assert_status 0 ptdev-ctl decode "$capture" --format addr
 	assert_grep 'holds no PT trace, only samples' stderr
-	ptdev-ctl decode "$CORPUS/perf-branch-stack/perf.data" --format branches >branches
-	assert_grep ' branch +[0-9a-f]+ .* => ' branches
+	ptdev-ctl decode "$CORPUS/perf-branch-stack/perf.data" --format branches >branches.out
+	assert_grep ' branch +[0-9a-f]+ .* => ' branches.out
 }
 
 test_output_that_closes_or_fills()

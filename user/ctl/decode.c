@@ -82,6 +82,9 @@ static int write_listing(struct decoder *decoder, enum format format,
 		return command_fail(&err);
 	if (!listing.listed)
 		say_why_empty(decoder, format);
+	else if (decode_info(decoder)->counts_ticks && format != ADDR && format != PACKETS)
+		command_note("times are TSC ticks, shown as nanoseconds: %s",
+			     "a raw trace does not say how long a tick is");
 	return EXIT_DONE;
 }
 

@@ -147,11 +147,11 @@ int decode_run(struct decoder *decoder, const struct decode_request *request, st
 	decoder->run = run;
 	if (!run)
 		return -EINVAL;
-	while (run_step(run)) {
+	do {
 		flow_progress(run->flow, &done, &total);
 		if (progress && done < total)
 			progress(done, total);
-	}
+	} while (run_step(run));
 	run_finish(run);
 	if (progress)
 		progress(decoder->info.trace_bytes, decoder->info.trace_bytes);

@@ -54,13 +54,13 @@ void traps_enter(struct thread *thread, const struct flow_event *event)
 		.kind = syscall ? DECODE_FRAME_SYSCALL : DECODE_FRAME_INTERRUPT,
 	};
 
+	/* A hypervisor has dealt with it. */
+	if (event->to == frame.return_to && !(event->flags & FLOW_UNTRACED))
+		return;
 	if (event->flags & FLOW_UNTRACED) {
 		frame.site = run_placeholder(thread, syscall ? PLACEHOLDER_SYSCALL :
 							       PLACEHOLDER_INTERRUPT);
 		frame.flags = DECODE_UNTRACED;
-	} else if (event->to == frame.return_to) {
-		/* A hypervisor has dealt with it. */
-		return;
 	} else {
 		frame.site = run_locate_call(thread, event->to);
 		frame.kind = frame.site.function->entry_kind ?: frame.kind;

@@ -13,7 +13,10 @@ static void collect_rings(struct run *run)
 	size_t count;
 	const struct flow_ring *rings = flow_rings(run->flow, &count);
 
-	for (size_t i = 0; i < count; i++)
+	for (size_t i = 0; i < count; i++) {
+		/* Bare counts have no event that would tell when the last batch ended. */
+		if (run->detail == FLOW_DETAIL_COUNTS && !run->unselected && rings[i].instructions)
+			run->totals.end_ns = max(run->totals.end_ns, rings[i].end_time);
 		*array_push(&run->totals.rings) = (struct decode_ring){
 			.cpu = rings[i].cpu,
 			.tid = rings[i].tid,
@@ -21,6 +24,7 @@ static void collect_rings(struct run *run)
 			.start_ns = rings[i].start_time,
 			.end_ns = rings[i].end_time,
 		};
+	}
 }
 
 static void warn_of_losses(struct run *run, const struct ptdev_losses *lost)
@@ -61,9 +65,6 @@ void warnings_collect(struct run *run)
 	if (run->totals.too_deep)
 		warn(run, "%s calls were nested more than %s deep, and are not shown",
 		     text_count(run->totals.too_deep).text, text_count(DECODE_MAX_DEPTH).text);
-	if (decoder->info.counts_ticks && run->follows_calls)
-		warn(run, "nothing says how fast the TSC ran: times are its ticks, %s",
-		     "shown as if they were nanoseconds");
 }
 
 /* The first pattern that matches no function that the run has come across. */
