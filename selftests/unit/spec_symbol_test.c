@@ -116,6 +116,17 @@ TEST_F(names, what_cannot_be_probed_is_refused_with_candidates)
 	EXPECT_EQ(address_of(self->program, "locked") + 3, trigger(spec, "func:locked+3")->offset);
 }
 
+TEST_F(names, a_function_that_is_also_inlined_gets_a_warning)
+{
+	struct error warning = {};
+
+	self->spec->options.warning = &warning;
+	EXPECT_NE(-1, trigger(self->spec, "func:main")->fd);
+	EXPECT_STREQ("", warning.text);
+	EXPECT_NE(-1, trigger(self->spec, "func:bump_twice")->fd);
+	EXPECT_NE(NULL, strstr(warning.text, "'bump_twice' is also inlined"));
+}
+
 /* realpath has two versions, and the code of strcspn is chosen at run time. */
 TEST_F(names, library_functions_are_those_that_the_loader_binds)
 {

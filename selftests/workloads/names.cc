@@ -39,6 +39,11 @@ static inline __attribute__((always_inline)) void bump(int by)
 	tally += by * getpid();
 }
 
+inline __attribute__((always_inline, used)) int bump_twice(int by)
+{
+	return tally += 2 * by * getpid();
+}
+
 KEEP static int chosen_by_resolver(void)
 {
 	return 1;
@@ -66,6 +71,7 @@ int main(int argc, char **argv)
 	shop::Cart cart;
 
 	bump(cart.add(argc) + cart.add(argc, argv[0]) + (cart + 1) + cart() + shop::twice(argc));
+	bump_twice(argc);
 	puts(chosen() ? "ready" : "");
 	fflush(stdout);
 	return getchar() != EOF;

@@ -123,6 +123,11 @@ static void default_sides(const struct spec *spec, struct probe_spec *probe)
 
 	if (probe->user || probe->kernel)
 		return;
+	/* Asking for the kernel takes more privilege, and lockdown may refuse it. */
+	if (probe->kind == PROBE_UPROBE) {
+		probe->user = true;
+		return;
+	}
 	probe->user = !(follows && spec->options.kernel_only);
 	probe->kernel = !(follows && spec->options.user_only);
 }

@@ -70,6 +70,7 @@ struct spec_options {
 	bool counting;			/* probes count, and record nothing */
 	bool call_chains;		/* -g */
 	u32 max_rate;			/* samples a second on a CPU; 0 for no limit */
+	struct error *warning;		/* gets a line about a doubtful probe; or NULL */
 	const char *pmu_root;		/* NULL, except in tests */
 	const char *kallsyms;		/* likewise */
 	const char *tracefs_events;	/* likewise */

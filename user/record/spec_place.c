@@ -12,6 +12,9 @@
 #include "record/spec_parse.h"
 #include "record/uprobe_site.h"
 
+/* Reading the debug information of a larger file would hold up the start. */
+#define QUICK_TO_SEARCH	(64 << 20)
+
 /* A comma within a C++ name's brackets, or within the name of a file, ends nothing. */
 static const char *end_of_place(const char *at)
 {
@@ -99,6 +102,17 @@ static int find_type(struct spec *spec, struct lex *lex, const char *pmu,
 	return 0;
 }
 
+/* The calls that were inlined never reach the probe. */
+static void warn_if_inlined(struct spec *spec, const struct place *place,
+			    const struct code_file *file)
+{
+	if (spec->options.warning && place->symbol && (file->is_program || !file->in_target) &&
+	    file->size <= QUICK_TO_SEARCH && binary_inlines(file->binary, place->symbol))
+		error_set(spec->options.warning, 0,
+			  "'%s' is also inlined in %s, and those calls are not seen; make it noinline",
+			  place->symbol, file->path);
+}
+
 int place_uprobe(struct spec *spec, struct lex *lex, struct place *place,
 		 struct probe_spec *probe)
 {
@@ -111,6 +125,7 @@ int place_uprobe(struct spec *spec, struct lex *lex, struct place *place,
 				&probe->offset, lex->err);
 	if (ret)
 		return lex_blame(lex, place->symbol_at, -ret);
+	warn_if_inlined(spec, place, function.file);
 	probe->kind = PROBE_UPROBE;
 	probe->fd = function.file->fd;
 	return find_type(spec, lex, "uprobe", probe);
