@@ -43,7 +43,8 @@ TEST(extreme_and_padded_numbers)
 	writer_hex_padded(&w, 0xab, 4, '0');
 	writer_char(&w, ' ');
 	writer_seconds(&w, 12000000345);
-	EXPECT_TAKEN("18446744073709551615-9223372036854775808  000ab 12.000000345", writer_take(&w));
+	EXPECT_TAKEN("18446744073709551615-9223372036854775808  000ab 12.000000345",
+		     writer_take(&w));
 }
 
 TEST(long_text_crosses_the_buffer)
@@ -132,7 +133,8 @@ TEST(tables_align_by_columns_not_bytes)
 	table_add(&table, "%d", 1);
 	table_add(&table, "x");
 	table_finish(&table, &w);
-	EXPECT_TAKEN("name      n  note\n\u65e5\u672c\u8a9e  100\na\\x0a     1  x\n", writer_take(&w));
+	EXPECT_TAKEN("name      n  note\n\u65e5\u672c\u8a9e  100\na\\x0a     1  x\n",
+		     writer_take(&w));
 }
 
 TEST_HARNESS_MAIN

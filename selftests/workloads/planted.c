@@ -1,81 +1,151 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Makes a known number of events, for each pair of arguments:
+ * A service with one slow request, whose cause is known:
  *
- *	dups N		dup(1000 + i % 4), which fails
- *	faults N	a fault on each of N fresh pages
- *	calls N		wanted() and unwanted(), which each write to "watched"
+ *	planted CAUSE[,CAUSE...] [REQUESTS [FIELDS [SIZE]]]
  *
- * With no arguments it takes the pairs from its input. It writes a line when it
- * is ready, and after each pair.
+ * Each request has FIELDS fields, which take three calls each. SIZE scales the delay.
  *
- * build: -O1 -no-pie -fno-omit-frame-pointer
+ * build: -O1 -Wl,-z,now
+ * build planted-static: -O1 -static
  */
+#include <fcntl.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <time.h>
 #include <unistd.h>
 
-#include "workloads/planted.h"
+#define __traced	__attribute__((__noipa__))
 
-#define KEEP	__attribute__((noipa))
+#define PAGE_BYTES	4096
+#define TIMER_PARAMETER	"/sys/module/slow_timer/parameters/address"
 
-long watched;
+struct causes {
+	bool branch, loop, repeat, sleep, faults, interrupt;
+};
 
-KEEP void wanted(long value)
+static volatile unsigned long sink;
+static unsigned long fields = 8, size = 1;
+
+static __traced void hash_key(unsigned long key)
 {
-	watched = value;
+	for (int i = 0; i < 12; i++)
+		sink = sink * 33 + key;
 }
 
-KEEP void unwanted(long value)
+static __traced void parse_field(unsigned long field)
 {
-	watched = -value;
+	for (int i = 0; i < 6; i++)
+		sink += field >> i;
 }
 
-KEEP void touch(char *page)
+static __traced void lookup(unsigned long key)
 {
-	*page = 1;
+	hash_key(key);
+	sink++;
 }
 
-KEEP int plant(const char *what, long count)
+static __traced void sort_entries(void)
 {
-	static char *next_page = (char *)PLANTED_MEMORY;
+	for (unsigned long i = 0; i < 1000; i++)
+		sink ^= i;
+}
 
-	for (long i = 0; i < count; i++) {
-		if (!strcmp(what, "dups")) {
-			if (dup(1000 + i % 4) >= 0)
-				return 1;
-		} else if (!strcmp(what, "faults")) {
-			touch(next_page);
-			next_page += PLANTED_PAGE;
-		} else if (!strcmp(what, "calls")) {
-			wanted(i);
-			unwanted(i);
-		} else {
-			return 1;
-		}
+static __traced void rebuild_index(void)
+{
+	for (unsigned long i = 0; i < 20 * size; i++)
+		sort_entries();
+}
+
+static __always_inline void scan_overflow(void)
+{
+	for (unsigned long i = 0; i < 20000 * size; i++)
+		sink ^= i;	/* the hot line */
+}
+
+static __traced void flush_log(void)
+{
+	struct timespec pause = { size / 200, size % 200 * 5000000 };
+
+	nanosleep(&pause, NULL);
+}
+
+static __traced void grow_buffer(void)
+{
+	size_t bytes = 20 * size * PAGE_BYTES;
+	char *buffer = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			    -1, 0);
+
+	if (buffer == MAP_FAILED)
+		exit(1);
+	madvise(buffer, bytes, MADV_NOHUGEPAGE);
+	for (size_t i = 0; i < bytes; i += PAGE_BYTES)
+		buffer[i] = 1;
+}
+
+static __traced void parse_request(void)
+{
+	for (unsigned long i = 0; i < fields; i++)
+		parse_field(i);
+}
+
+static __traced void query(const struct causes *causes)
+{
+	for (unsigned long i = causes->repeat ? fields + 1000 * size : fields; i; i--)
+		lookup(i);
+	if (causes->branch)
+		rebuild_index();	/* the rare call */
+	if (causes->loop)
+		scan_overflow();
+}
+
+static __traced void send_reply(const struct causes *causes)
+{
+	if (causes->faults)
+		grow_buffer();
+	if (causes->sleep)
+		flush_log();
+	sink++;
+}
+
+static __traced void handle_request(const struct causes *causes)
+{
+	parse_request();
+	query(causes);
+	send_reply(causes);
+}
+
+/* The module's timer strikes when it next finds this thread in hash_key(). */
+static void arm_timer(void)
+{
+	int fd = open(TIMER_PARAMETER, O_WRONLY);
+
+	if (fd < 0 || dprintf(fd, "%lu", (unsigned long)hash_key) < 0) {
+		perror(TIMER_PARAMETER);
+		exit(1);
 	}
-	return 0;
+	close(fd);
 }
 
 int main(int argc, char **argv)
 {
-	char what[16];
-	long count;
+	const char *names = argc > 1 ? argv[1] : "none";
+	const struct causes none = {}, planted = {
+		.branch = strstr(names, "branch"), .loop = strstr(names, "loop"),
+		.repeat = strstr(names, "repeat"), .sleep = strstr(names, "sleep"),
+		.faults = strstr(names, "faults"), .interrupt = strstr(names, "interrupt"),
+	};
+	unsigned long requests = argc > 2 ? atol(argv[2]) : 100;
 
-	if (mmap((void *)PLANTED_MEMORY, PLANTED_MEMORY_SIZE, PROT_READ | PROT_WRITE,
-		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED)
-		return 1;
-	/* A kernel without huge pages refuses this, and does not need it. */
-	madvise((void *)PLANTED_MEMORY, PLANTED_MEMORY_SIZE, MADV_NOHUGEPAGE);
-
-	for (int i = 1; i + 1 < argc; i += 2)
-		if (plant(argv[i], atol(argv[i + 1])))
-			return 1;
-	while (argc == 1 && puts("ready") > 0 && !fflush(stdout) &&
-	       scanf("%15s %ld", what, &count) == 2)
-		if (plant(what, count))
-			return 1;
+	fields = argc > 3 ? atol(argv[3]) : fields;
+	size = argc > 4 ? atol(argv[4]) : size;
+	for (unsigned long i = 0; i < requests; i++) {
+		if (i == requests / 4 && planted.interrupt)
+			arm_timer();
+		handle_request(i == requests * 3 / 4 ? &planted : &none);
+	}
 	return 0;
 }

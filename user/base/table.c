@@ -9,7 +9,7 @@
 #define SHRUNK_MIN	32
 #define ELLIPSIS	"..."
 
-static void __printf(3, 0) add(struct table *table, enum style style, const char *fmt, va_list args)
+static void __printf(3, 0) add(struct table *table, enum text_style style, const char *fmt, va_list args)
 {
 	char *text;
 
@@ -28,7 +28,7 @@ void table_add(struct table *table, const char *fmt, ...)
 	va_end(args);
 }
 
-void table_add_styled(struct table *table, enum style style, const char *fmt, ...)
+void table_add_styled(struct table *table, enum text_style style, const char *fmt, ...)
 {
 	va_list args;
 

@@ -52,7 +52,7 @@ static void examine(void)
 	term.colour = term.columns && !(no_colour && *no_colour);
 }
 
-const char *term_style(enum style style)
+const char *term_style(enum text_style style)
 {
 	static const char *const sequences[] = {
 		[STYLE_PLAIN] = "\033[m",	[STYLE_BOLD] = "\033[1m",
@@ -66,7 +66,7 @@ const char *term_style(enum style style)
 	return term.colour ? sequences[style] : "";
 }
 
-void writer_styled(struct writer *w, enum style style, const char *text)
+void writer_styled(struct writer *w, enum text_style style, const char *text)
 {
 	if (style != STYLE_PLAIN)
 		writer_str(w, term_style(style));
@@ -115,7 +115,7 @@ static void die_after_pager(int number)
 
 static pid_t spawn_pager(const char *command, int input)
 {
-	char *argv[] = { "sh", "-c", (char *)command, NULL };
+	char *const argv[] = { "sh", "-c", (char *)command, NULL };
 	posix_spawn_file_actions_t actions;
 	pid_t pid;
 

@@ -8,7 +8,7 @@
 
 #include "base/writer.h"
 
-enum style {
+enum text_style {
 	STYLE_PLAIN,
 	STYLE_BOLD,
 	STYLE_DIM,
@@ -21,9 +21,9 @@ enum style {
 };
 
 /* The escape sequence for standard output: "" off a terminal, under NO_COLOR or TERM=dumb. */
-const char *term_style(enum style style);
+const char *term_style(enum text_style style);
 /* writer_text() in a style. */
-void writer_styled(struct writer *w, enum style style, const char *text);
+void writer_styled(struct writer *w, enum text_style style, const char *text);
 /* The width of the terminal behind standard output, or 0 if there is none. */
 unsigned int term_columns(void);
 /* Whether standard output is a terminal whose locale is UTF-8. */

@@ -45,6 +45,15 @@ static int take_option(struct request *request, int option, const char *value)
 	}
 }
 
+/* If one trace has too little time, instructions are what both have. */
+static void agree_on_measure(struct analysis *old, struct analysis *new)
+{
+	if (old->measure == new->measure || analysis_is_sampled(old) || analysis_is_sampled(new))
+		return;
+	old->measure = MEASURE_INSTRUCTIONS;
+	new->measure = MEASURE_INSTRUCTIONS;
+}
+
 /* A bare number is a percentage, whatever is measured. */
 static int take_threshold(struct request *request)
 {
@@ -106,7 +115,10 @@ static int run(int argc, char **argv)
 	if (!status && argc - optind != DIFF_SIDES)
 		status = command_usage("diff takes two files, the old one first");
 	for (int side = 0; side < DIFF_SIDES && !status; side++)
-		status = viewing_open(&request.viewing, argv[optind + side], &request.analyses[side]);
+		status = viewing_open(&request.viewing, argv[optind + side],
+				      &request.analyses[side]);
+	if (!status)
+		agree_on_measure(&request.analyses[DIFF_OLD], &request.analyses[DIFF_NEW]);
 	status = status ?: take_threshold(&request) ?: compare(&request);
 
 	diff_free(&request.diff);
@@ -124,9 +136,9 @@ const struct command diff_command = {
 		"Lists the functions whose self time or calls changed, the largest change first.\n"
 		"On a noisy machine, --measure instructions gives the same answer every time.\n",
 		"Options:\n"
-		"      --threshold X    exit with 1 if the total, or any one function, grew by more:\n"
-		"                       a percentage of the old total (5 or 5%), or a time (200us)\n"
-		"      --per FUNCTION   divide all by its number of calls, for runs of unequal length\n"
+		"      --threshold X    exit with 1 if the total, or one function, grew by more:\n"
+		"                       a percentage of the old total (5%), or a time (200us)\n"
+		"      --per FUNCTION   divide by its calls, for runs of unequal length\n"
 		"      --limit N        at most N rows; 0 for all (30; all with --json)\n",
 		viewing_help,
 		input_help,

@@ -30,6 +30,8 @@ enum {
 	OPTION_EXPLAIN,
 };
 
+static const char short_options[] = VIEWING_SHORT_OPTIONS "o:";
+
 static const struct option long_options[] = {
 	VIEWING_LONG_OPTIONS,
 	{ "format",	  required_argument, NULL, OPTION_FORMAT },
@@ -134,8 +136,8 @@ static int write_file(struct request *request, struct error *err)
 		ret = error_set(err, -out.error, "cannot write %s: %s; %s", file.name,
 				strerror(-out.error), "choose another output, or export less");
 	if (!ret && export->dropped && !export->calls)
-		ret = error_set(err, ENODATA, "all %s calls are shorter than --min-duration; lower it",
-				text_count(export->dropped).text);
+		ret = error_set(err, ENODATA, "all %s calls are shorter than %s; lower it",
+				text_count(export->dropped).text, "--min-duration");
 	if (ret) {
 		outfile_abort(&file);
 		return ret;
@@ -198,10 +200,11 @@ static int run(int argc, char **argv)
 
 	viewing_init(&request.viewing);
 	while (!status &&
-	       (option = command_getopt(argc, argv, VIEWING_SHORT_OPTIONS "o:", long_options)) != -1)
+	       (option = command_getopt(argc, argv, short_options, long_options)) != -1)
 		status = take_option(&request, option, optarg);
 	if (!status && argc - optind > 1)
-		status = command_usage("export takes one file, but '%s' follows it", argv[optind + 1]);
+		status = command_usage("export takes one file, but '%s' follows it",
+				       argv[optind + 1]);
 	request.input = argv[optind];
 	status = status ?: check_request(&request);
 	if (!status)

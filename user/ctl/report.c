@@ -40,7 +40,8 @@ struct request {
 static int choose(struct request *request, report_maker make)
 {
 	if (request->make != report_functions && request->make != make)
-		return command_usage("give only one of --tree, --callers, --lines and --interruptions");
+		return command_usage("give only one of %s",
+				     "--tree, --callers, --lines and --interruptions");
 	request->make = make;
 	return EXIT_DONE;
 }
@@ -108,8 +109,10 @@ static int run(int argc, char **argv)
 	       (option = command_getopt(argc, argv, VIEWING_SHORT_OPTIONS, long_options)) != -1)
 		status = take_option(&request, option, optarg);
 	if (!status && argc - optind > 1)
-		status = command_usage("report takes one file, but '%s' follows it", argv[optind + 1]);
-	status = status ?: check_request(&request) ?: viewing_open(viewing, argv[optind], &analysis);
+		status = command_usage("report takes one file, but '%s' follows it",
+				       argv[optind + 1]);
+	status = status ?: check_request(&request) ?:
+		 viewing_open(viewing, argv[optind], &analysis);
 	if (!status) {
 		request.report.analysis = &analysis;
 		request.report.out = &viewing->out;

@@ -15,10 +15,10 @@ enum {
 #define VIEWING_SHORT_OPTIONS	INPUT_SHORT_OPTIONS "e:"
 
 #define VIEWING_LONG_OPTIONS						\
-	INPUT_LONG_OPTIONS,						\
 	{ "measure",	required_argument, NULL, VIEWING_MEASURE },	\
 	{ "event",	required_argument, NULL, 'e' },			\
-	{ "json",	no_argument,	   NULL, VIEWING_JSON }
+	{ "json",	no_argument,	   NULL, VIEWING_JSON },	\
+	INPUT_LONG_OPTIONS
 
 extern const char viewing_help[];
 

@@ -6,6 +6,8 @@
 #include "base/nearest.h"
 #include "view/spans.h"
 
+#define SHORT_TRACE_BYTES	(256 * 1024)
+
 const char *const measure_names[MEASURE_COUNT] = {
 	[MEASURE_TIME] = "time",
 	[MEASURE_CPU_TIME] = "cpu-time",
@@ -66,16 +68,38 @@ static int choose_events(struct analysis *analysis, const char *pattern, struct 
 						   "; a plain report lists its events");
 }
 
+static int ignore_event(const struct decode_event *event, void *context)
+{
+	return 0;
+}
+
+/* A trace that is shorter than its period of PSB packets may hold a single time stamp. */
+static bool time_passes(struct decoder *decoder)
+{
+	const struct decode_info *info = decode_info(decoder);
+	const struct decode_request frames = { .want = DECODE_WANT_FRAMES, .handle = ignore_event };
+	struct error ignored;	/* the next run meets it too */
+
+	if (!info->has_time || info->trace_bytes > SHORT_TRACE_BYTES ||
+	    decode_run(decoder, &frames, &ignored))
+		return info->has_time;
+	return decode_totals(decoder)->end_ns > decode_totals(decoder)->start_ns ||
+	       !decode_totals(decoder)->instructions;
+}
+
 int analysis_init(struct analysis *analysis, struct decoder *decoder, enum measure measure,
 		  const char *event, struct error *err)
 {
 	const struct decode_info *info = decode_info(decoder);
+	bool by_default = measure == MEASURE_DEFAULT;
 
-	if (measure == MEASURE_DEFAULT && (event || !info->has_trace))
+	if (by_default && (event || !info->has_trace))
 		measure = MEASURE_SAMPLES;
-	else if (measure == MEASURE_DEFAULT)
-		measure = info->has_time ? MEASURE_TIME : MEASURE_INSTRUCTIONS;
-	*analysis = (struct analysis){ .decoder = decoder, .info = info, .measure = measure };
+	else if (by_default)
+		measure = time_passes(decoder) ? MEASURE_TIME : MEASURE_INSTRUCTIONS;
+	*analysis = (struct analysis){
+		.decoder = decoder, .info = info, .measure = measure, .by_default = by_default,
+	};
 
 	if (analysis_is_sampled(analysis) && info->has_samples && info->events.count)
 		return choose_events(analysis, event, err);
@@ -119,7 +143,9 @@ int analysis_empty(const struct analysis *analysis, struct error *err)
 
 bool event_is_clock(const char *event)
 {
-	static const char *const clocks[] = { "cpu-clock", "task-clock", "cpu_clock", "task_clock" };
+	static const char *const clocks[] = {
+		"cpu-clock", "task-clock", "cpu_clock", "task_clock",
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(clocks); i++)
 		if (strstr(event, clocks[i]))

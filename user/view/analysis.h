@@ -32,6 +32,7 @@ struct analysis {
 	struct decoder *decoder;
 	const struct decode_info *info;
 	enum measure measure;
+	bool by_default;	/* nobody asked for @measure */
 	/* For the measures that count samples. */
 	const char *event;
 	ARRAY_OF(struct analysis_event) events;		/* as in decode_info.events */

@@ -95,10 +95,12 @@ static void print_losses(const struct decode_info *info, const struct decode_tot
 
 	begin_line(w, "Lost");
 	for (int cause = 0; cause < DECODE_GAP_CAUSES; cause++) {
-		if (!totals->gaps[cause])
+		u64 gaps = totals->gaps[cause];
+
+		if (!gaps)
 			continue;
 		writer_printf(w, "%s%s%s gap%s (%s)%s", separator, term_style(STYLE_YELLOW),
-			      text_count(totals->gaps[cause]).text, text_plural(totals->gaps[cause]),
+			      text_count(gaps).text, text_plural(gaps),
 			      decode_gap_cause_name(cause), term_style(STYLE_PLAIN));
 		separator = ", ";
 	}
@@ -117,6 +119,26 @@ static void print_losses(const struct decode_info *info, const struct decode_tot
 	writer_str(w, *separator ? "\n" : "nothing\n");
 }
 
+static const char *timing(const struct decode_info *info)
+{
+	if (!info->has_time)
+		return "none";
+	if (info->raw)
+		return "unknown";
+	return info->fine_time || !info->has_trace ? "fine" : "coarse";
+}
+
+static const char *timing_note(const struct analysis *analysis)
+{
+	if (!analysis_is_timed(analysis) && analysis->by_default)
+		return "too little in this trace, so instructions are counted";
+	if (!analysis_is_timed(analysis) || analysis->info->fine_time)
+		return NULL;
+	if (analysis->info->raw)
+		return "in TSC ticks; exact for short calls only if the trace has CYC packets";
+	return "coarse (no MTC or CYC packets): short calls are not timed exactly";
+}
+
 void coverage_print(const struct analysis *analysis, struct writer *w)
 {
 	const struct decode_totals *totals = decode_totals(analysis->decoder);
@@ -127,12 +149,9 @@ void coverage_print(const struct analysis *analysis, struct writer *w)
 		print_rings(totals, w);
 	if (analysis->event) {
 		print_events(analysis, w);
-	} else if (!info->has_time) {
+	} else if (timing_note(analysis)) {
 		begin_line(w, "Time");
-		writer_str(w, "none in this trace, so instructions are counted\n");
-	} else if (!info->fine_time && analysis_is_timed(analysis)) {
-		begin_line(w, "Time");
-		writer_str(w, "coarse (no MTC or CYC packets): short calls are not timed exactly\n");
+		writer_printf(w, "%s\n", timing_note(analysis));
 	}
 	array_for_each(trigger, &info->triggers) {
 		begin_line(w, "Trigger");
@@ -185,8 +204,7 @@ void coverage_json(const struct analysis *analysis, struct json *json)
 	json_string(json, "file", info->path);
 	json_u64(json, "start_ns", totals->start_ns);
 	json_u64(json, "end_ns", totals->end_ns);
-	json_string(json, "timing", !info->has_time ? "none" :
-				    info->fine_time || !info->has_trace ? "fine" : "coarse");
+	json_string(json, "timing", timing(info));
 	json_bool(json, "ticks", info->counts_ticks);
 	json_string(json, "event", analysis->event);
 	json_u64(json, "threads", totals->threads);

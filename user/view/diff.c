@@ -162,7 +162,8 @@ static struct short_text relative_change(const struct diff_row *row)
 static void add_row(const struct diff *diff, const struct diff_row *row, struct table *table)
 {
 	const struct analysis *analysis = diff->analyses[DIFF_OLD];
-	enum style style = growth(row) > 0 ? STYLE_RED : growth(row) < 0 ? STYLE_GREEN : STYLE_PLAIN;
+	enum text_style style = growth(row) > 0 ? STYLE_RED :
+				growth(row) < 0 ? STYLE_GREEN : STYLE_PLAIN;
 
 	table_add_styled(table, style, "%s",
 			 analysis_change_text(analysis, llround(growth(row))).text);

@@ -49,7 +49,8 @@ static void begin(struct track *track, struct span *span, void *context)
 
 	if (parent && parent->tag) {
 		/* Without the kernel's trace, it may be a page fault, which has its place. */
-		bool by_chance = span->entry == ACTIVITY_INTERRUPT && !(span->flags & DECODE_UNTRACED);
+		bool by_chance = span->entry == ACTIVITY_INTERRUPT &&
+				 !(span->flags & DECODE_UNTRACED);
 
 		span->tag = parent->tag;
 		span->node = tree_child(tree, by_chance ? CALL_NODE : parent->node, span->function,
@@ -166,9 +167,10 @@ static int overlay_trace(struct overlay *overlay, const struct decode_trigger *t
 		.begin = begin, .end = end, .event = block, .want = DECODE_WANT(DECODE_BLOCK),
 		.context = overlay,
 	};
-	int ret = census_take(&overlay->census, explanation, overlay->analysis, trigger, rank, err) ?:
-		  spans_run(overlay->analysis, &visitor, err);
+	int ret;
 
+	ret = census_take(&overlay->census, explanation, overlay->analysis, trigger, rank, err) ?:
+	      spans_run(overlay->analysis, &visitor, err);
 	if (ret)
 		return ret;
 	if (!explanation->function)
@@ -190,7 +192,8 @@ static void sample(struct track *track, const struct decode_event *event, void *
 	u32 length = event->sample->chain_length, below = length, node = CALL_NODE;
 
 	if (track->tid != explanation->tid || !analysis_counts(overlay->analysis, event->sample) ||
-	    event->time_ns < explanation->start_ns || event->time_ns > explanation->trigger->time_ns)
+	    event->time_ns < explanation->start_ns ||
+	    event->time_ns > explanation->trigger->time_ns)
 		return;
 	if (!explanation->thread) {
 		explanation->thread = track_name(track);
@@ -223,8 +226,9 @@ static int overlay_samples(struct overlay *overlay, const struct decode_trigger 
 	int ret;
 
 	if (!trigger || !trigger->duration_ns || strcmp(trigger->function, overlay->census.pattern))
-		return error_set(err, ENODATA, "samples do not show where a call begins and ends; %s",
-				 "record with Intel PT or a slow: trigger, or use 'ptdev-ctl report'");
+		return error_set(err, ENODATA, "%s; %s, or use 'ptdev-ctl report'",
+				 "samples do not show where a call begins and ends",
+				 "record with Intel PT or a slow: trigger");
 	*explanation = (struct explanation){
 		.trigger = trigger, .sampled = true, .timed = true, .unit = "ns",
 		.start_ns = trigger->time_ns - trigger->duration_ns,
@@ -309,8 +313,8 @@ static int no_function_given(struct analysis *analysis, struct error *err)
 	return ret;
 }
 
-int explain(struct explanation *explanation, struct analysis *analysis, const char *pattern,
-	    u64 rank, struct error *err)
+static int explain_once(struct explanation *explanation, struct analysis *analysis,
+			const char *pattern, u64 rank, struct error *err)
 {
 	const struct decode_trigger *trigger = explain_trigger(analysis->info);
 	struct overlay overlay = { .explanation = explanation, .analysis = analysis };
@@ -340,6 +344,30 @@ int explain(struct explanation *explanation, struct analysis *analysis, const ch
 	free(overlay.comparison.sums.items);
 	u64_map_free(&overlay.last_seen);
 	u64_map_free(&overlay.block_counts);
+	return ret;
+}
+
+int explain(struct explanation *explanation, struct analysis *analysis, const char *pattern,
+	    u64 rank, struct error *err)
+{
+	int ret = explain_once(explanation, analysis, pattern, rank, err);
+	struct explanation counted;
+
+	if (ret || !analysis->by_default || analysis->measure != MEASURE_TIME ||
+	    explanation->verdict == VERDICT_EXPLAINED || !explanation->others ||
+	    explanation->median)
+		return ret;
+
+	/* These calls are too short for the trace's clock, but instructions can still tell. */
+	analysis->measure = MEASURE_INSTRUCTIONS;
+	ret = explain_once(&counted, analysis, pattern, rank, err);
+	if (!ret && (counted.verdict == VERDICT_EXPLAINED || !explanation->slow.length)) {
+		explain_free(explanation);
+		*explanation = counted;
+	} else {
+		explain_free(&counted);
+		analysis->measure = MEASURE_TIME;
+	}
 	return ret;
 }
 

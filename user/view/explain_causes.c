@@ -170,6 +170,7 @@ static void build_path(const struct search *search, struct finding *finding, u32
 	for (u32 index = last; index != TREE_ROOT; index = tree_node(search->tree, index)->parent) {
 		const struct tree_node *node = tree_node(search->tree, index);
 		struct step *step = &finding->path.items[node->depth - 1];
+		struct decode_place place = { node->function, address };
 
 		*step = (struct step){
 			.function = node->function, .blamed = index == blamed,
@@ -177,8 +178,7 @@ static void build_path(const struct search *search, struct finding *finding, u32
 			.calls = node->calls, .typical_calls = search->sums[index].typical_calls,
 		};
 		if (address && !function_is_made_up(node->function))
-			decode_lines(search->decoder, (struct decode_place){ node->function, address },
-				     &step->source, 1);
+			decode_lines(search->decoder, place, &step->source, 1);
 		address = search->sums[index].call_site;
 	}
 }
@@ -194,7 +194,9 @@ struct landmarks {
 
 static struct landmarks find_landmarks(const struct tree *tree, u32 blamed, u32 last)
 {
-	struct landmarks marks = { .blamed = tree_node(tree, blamed), .last = tree_node(tree, last) };
+	struct landmarks marks = {
+		.blamed = tree_node(tree, blamed), .last = tree_node(tree, last),
+	};
 
 	for (const struct tree_node *node = marks.last; node->function;
 	     node = tree_node(tree, node->parent)) {
@@ -342,7 +344,8 @@ static bool examine(const struct search *search, const struct suspect *suspect,
 
 	*finding = (struct finding){
 		.part = part_of(search->tree, last), .extra = llround(suspect->extra),
-		.seen_in = search->sums[suspect->node].seen_in, .name = marks.blamed->function->name,
+		.seen_in = search->sums[suspect->node].seen_in,
+		.name = marks.blamed->function->name,
 	};
 	build_path(search, finding, suspect->node, last);
 

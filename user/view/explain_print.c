@@ -8,6 +8,7 @@
 #include "view/report.h"
 
 #define BAR_WIDTH	30
+#define FULL_BLOCK	"\xe2\x96\x88"
 #define LINE_WIDTH	96
 /* Steps shown of the first finding's path, and of the others. */
 #define FIRST_STEPS	14
@@ -15,7 +16,7 @@
 
 static const struct {
 	const char *key, *words;
-	enum style style;
+	enum text_style style;
 } parts[PART_COUNT] = {
 	[PART_OWN_CODE] = { "own_code", "own code", STYLE_GREEN },
 	[PART_CALLEES] = { "callees", "callees", STYLE_CYAN },
@@ -63,7 +64,7 @@ char *explain_conclusion(const struct explanation *explanation)
 	case VERDICT_EXPLAINED:
 		return xformat("Cause: %s.", explanation->causes.items[0].summary);
 	case VERDICT_NOT_UNUSUAL:
-		return xstrcopy("No cause: this call is within the normal variation of the others.");
+		return xstrcopy("No cause: this call is within the others' normal variation.");
 	case VERDICT_UNEXPLAINED:
 		if (place && place->part == PART_GAPS)
 			return xstrcopy("No cause in the trace: the extra time was not traced.");
@@ -81,7 +82,7 @@ char *explain_conclusion(const struct explanation *explanation)
 }
 
 /* Breaks at spaces, but only for a terminal: a script finds each sentence on one line. */
-static void print_sentence(struct writer *w, enum style style, char *sentence)
+static void print_sentence(struct writer *w, enum text_style style, char *sentence)
 {
 	size_t width = term_columns() ? min(term_columns(), LINE_WIDTH) : ~0UL;
 	char *text = text_escape(sentence), *rest = text;
@@ -118,7 +119,7 @@ static void add_step(struct table *table, const struct explanation *explanation,
 		     const struct step *step, int level)
 {
 	const struct decode_line *source = &step->source;
-	enum style style = step->function->kernel ? STYLE_MAGENTA : STYLE_PLAIN;
+	enum text_style style = step->function->kernel ? STYLE_MAGENTA : STYLE_PLAIN;
 
 	table_add_styled(table, step->blamed ? STYLE_BOLD : style, "%s %*s%s",
 			 step->blamed ? ">" : " ", level, "", step->function->name);
@@ -133,6 +134,13 @@ static void add_step(struct table *table, const struct explanation *explanation,
 	else
 		table_add_styled(table, STYLE_CYAN, "%s:%u, in %s", file_name(source->file),
 				 source->line, source->function);
+}
+
+static void add_skipped(struct table *table, size_t steps, int level)
+{
+	table_add_styled(table, STYLE_DIM, "  %*s(%zu more)", level, "", steps);
+	for (unsigned int column = 1; column < table->columns; column++)
+		table_add(table, "%s", "");
 }
 
 /* A long path keeps its two ends, the blamed step and the line that called that. */
@@ -159,11 +167,8 @@ static void print_path(struct writer *w, const struct explanation *explanation,
 			skipped++;
 			continue;
 		}
-		if (skipped) {
-			table_add_styled(&table, STYLE_DIM, "  %*s(%zu more)", level++, "", skipped);
-			for (unsigned int column = 1; column < table.columns; column++)
-				table_add(&table, "%s", "");
-		}
+		if (skipped)
+			add_skipped(&table, skipped, level++);
 		skipped = 0;
 		add_step(&table, explanation, &finding->path.items[i], level++);
 	}
@@ -203,7 +208,8 @@ static void print_findings(struct writer *w, const struct explanation *explanati
 	for (size_t i = 0; i < causes->count; i++) {
 		if (i)
 			writer_char(w, '\n');
-		print_finding(w, explanation, &causes->items[i], i + 1, i ? OTHER_STEPS : FIRST_STEPS);
+		print_finding(w, explanation, &causes->items[i], i + 1,
+			      i ? OTHER_STEPS : FIRST_STEPS);
 	}
 	if (places->count)
 		writer_printf(w, "\n%s%s%s\n", term_style(STYLE_BOLD),
@@ -228,9 +234,9 @@ static void add_amounts(struct table *table, const struct explanation *explanati
 			  length_text(explanation, max(slow, typical) - min(slow, typical)).text);
 }
 
-static void add_bar(struct table *table, enum style style, double share)
+static void add_bar(struct table *table, enum text_style style, double share)
 {
-	const char *block = term_has_utf8() ? "\u2588" : "#";
+	const char *block = term_has_utf8() ? FULL_BLOCK : "#";
 	char bar[4 * BAR_WIDTH] = "", *end = bar;
 
 	for (long i = lround(share * BAR_WIDTH); i > 0; i--)
@@ -245,7 +251,8 @@ static void print_parts(struct writer *w, const struct explanation *explanation)
 
 	writer_printf(w, "\n%sWhere the %s went%s\n", term_style(STYLE_BOLD),
 		      explanation->timed ? "time" : "instructions", term_style(STYLE_PLAIN));
-	table_init(&table, has_typical(explanation) ? "|>this call|>typical|>extra|" : "|>this call|");
+	table_init(&table, has_typical(explanation) ? "|>this call|>typical|>extra|" :
+						      "|>this call|");
 	table.indent = 5;
 	for (int part = 0; part < PART_COUNT; part++) {
 		if (part == PART_PROBES && !slow->parts[part] && !typical->parts[part])
@@ -262,7 +269,7 @@ static void print_parts(struct writer *w, const struct explanation *explanation)
 static void print_call(struct writer *w, const struct explanation *explanation)
 {
 	writer_str(w, "In ");
-	writer_text(w, explanation->thread);
+	writer_text(w, explanation->tid < 0 ? "the trace" : explanation->thread);
 	if (explanation->start_ns) {
 		writer_str(w, " at ");
 		writer_seconds(w, explanation->start_ns);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* One page that needs nothing else: the files in html/, and the capture as JSON between them. */
 #include "view/explain.h"
+#include "view/html/files.h"
 #include "view/timeline.h"
 
 /* The flame graph leaves out what is narrower than this part of the whole. */
@@ -9,7 +10,6 @@
 #define UNASKED_EXPLAIN_CALLS_MAX	2000000
 
 #define EMBED(name, file)						\
-	extern const char name[];					\
 	asm(".pushsection .rodata\n" #name ":\n"			\
 	    ".incbin \"user/view/html/" file "\"\n.byte 0\n.popsection")
 
@@ -192,6 +192,8 @@ static int add_explanation(struct page *page, struct export *export, struct erro
 			return 0;
 		pattern = outlier->name;
 	}
+	/* The call must be found on the timeline, so both keep to one measure. */
+	export->analysis->by_default = false;
 	ret = explain(&explanation, export->analysis, pattern, 0, err);
 	if (!ret)
 		write_explanation(page, &explanation);

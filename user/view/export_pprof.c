@@ -104,8 +104,9 @@ static void write_types(struct pprof *pprof)
 	}
 	write_type(pprof, "calls", "count");
 	write_type(pprof, "instructions", "count");
-	if (analysis->measure != MEASURE_INSTRUCTIONS)
-		write_type(pprof, analysis->measure == MEASURE_TIME ? "wall" : "cpu", "nanoseconds");
+	if (analysis_is_timed(analysis))
+		write_type(pprof, analysis->measure == MEASURE_TIME ? "wall" : "cpu",
+			   analysis_in_ns(analysis) ? "nanoseconds" : "count");
 }
 
 static void write_values(struct pprof *pprof, const struct tree_node *node)

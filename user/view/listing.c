@@ -249,7 +249,7 @@ static void mark_json(struct listing *listing, const struct decode_event *event)
 
 void listing_mark(struct listing *listing, const struct decode_event *event)
 {
-	enum style style = event->type == DECODE_GAP ? STYLE_RED :
+	enum text_style style = event->type == DECODE_GAP ? STYLE_RED :
 			   event->type == DECODE_TRIGGER ? STYLE_MAGENTA : STYLE_CYAN;
 	struct writer *out = listing->out;
 

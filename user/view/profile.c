@@ -129,8 +129,8 @@ void profile_free(struct profile *profile)
 	*profile = (struct profile){};
 }
 
-/* By how much the slowest call exceeds nine in ten, if that is far; else 0. */
-static u64 excess(struct function_profile *sums)
+/* The length of the slowest call, if it is far beyond nine in ten; else 0. */
+static u64 outlier_length(struct function_profile *sums)
 {
 	struct distribution *lengths = &sums->lengths;
 	u64 usual;
@@ -138,21 +138,21 @@ static u64 excess(struct function_profile *sums)
 	if (lengths->count < OUTLIER_CALLS_MIN || !sums->function->named)
 		return 0;
 	usual = distribution_percentile(lengths, 90);
-	return lengths->max / OUTLIER_FACTOR > usual ? lengths->max - usual : 0;
+	return lengths->max / OUTLIER_FACTOR > usual ? lengths->max : 0;
 }
 
 const struct decode_function *profile_outlier(struct profile *profile)
 {
 	const struct function_profile *best = NULL;
-	u64 best_excess = 0;
+	u64 best_weight = 0;
 
-	/* A delay shows in every caller around it. The program's own say the most. */
+	/* A delay shows in every call around it. The outermost of the program says the most. */
 	array_for_each(sums, &profile->functions) {
-		u64 weight = sums->function->kernel ? excess(sums) / OUTLIER_FACTOR : excess(sums);
+		u64 weight = outlier_length(sums) / (sums->function->kernel ? OUTLIER_FACTOR : 1);
 
-		if (weight > best_excess) {
+		if (weight > best_weight) {
 			best = sums;
-			best_excess = weight;
+			best_weight = weight;
 		}
 	}
 	return best ? best->function : NULL;
@@ -168,5 +168,5 @@ int profile_no_function(const struct profile *profile, const char *pattern, stru
 		nearest_offer(&nearest, sums->function->name);
 	hint = nearest_hint(&nearest);
 	return error_set(err, ENOENT, "no function '%s' ran in what is selected%s", pattern,
-			 *hint ? hint : "; it may be inlined: 'ptdev-ctl report' lists those that did");
+			 *hint ? hint : "; it may be inlined: 'ptdev-ctl report' lists all");
 }

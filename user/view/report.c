@@ -94,6 +94,7 @@ void json_function(struct json *json, const struct decode_function *function)
 struct row {
 	struct function_profile *sums;
 	u64 key;
+	u64 work;	/* for calls that a coarse clock cannot tell apart */
 };
 
 static u64 sort_key(struct function_profile *sums, enum report_order order)
@@ -120,7 +121,7 @@ static int compare_rows(const void *a, const void *b)
 {
 	const struct row *first = a, *second = b;
 
-	return order_of(second->key, first->key) ?:
+	return order_of(second->key, first->key) ?: order_of(second->work, first->work) ?:
 	       strcmp(first->sums->function->name, second->sums->function->name) ?:
 	       order_of(first->sums->function->id, second->sums->function->id);
 }
@@ -128,15 +129,15 @@ static int compare_rows(const void *a, const void *b)
 static void function_json(const struct report *report, struct function_profile *sums)
 {
 	struct json *json = report->json;
-	enum measure measure = report->analysis->measure;
+	bool by_period = report->analysis->measure == MEASURE_PERIOD;
 
 	json_begin_object(json, NULL);
 	json_function(json, sums->function);
 	json_u64(json, "self", sums->self);
 	json_u64(json, "total", sums->total);
 	if (analysis_is_sampled(report->analysis)) {
-		json_u64(json, "samples", measure == MEASURE_SAMPLES ? sums->self : sums->self_work);
-		json_u64(json, "period", measure == MEASURE_PERIOD ? sums->self : sums->self_work);
+		json_u64(json, "samples", by_period ? sums->self_work : sums->self);
+		json_u64(json, "period", by_period ? sums->self : sums->self_work);
 		json_end_object(json);
 		return;
 	}
@@ -155,14 +156,15 @@ static void function_json(const struct report *report, struct function_profile *
 static void function_row(const struct analysis *analysis, struct function_profile *sums, u64 total,
 			 struct table *table)
 {
-	table_add_styled(table, sums->self >= total / 10 ? STYLE_RED : STYLE_PLAIN, "%s",
+	table_add_styled(table, sums->self > total / 10 ? STYLE_RED : STYLE_PLAIN, "%s",
 			 text_percent(sums->self, total).text);
 	table_add(table, "%s", analysis_text(analysis, sums->self).text);
 	table_add(table, "%s", analysis_text(analysis, sums->total).text);
 	if (!analysis_is_sampled(analysis)) {
 		table_add(table, "%s", text_count(sums->calls).text);
 		for (size_t i = 0; i < ARRAY_SIZE(percentiles); i++) {
-			u64 length = distribution_percentile(&sums->lengths, percentiles[i].percent);
+			u64 length = distribution_percentile(&sums->lengths,
+							     percentiles[i].percent);
 
 			table_add(table, "%s",
 				  sums->lengths.count ? analysis_text(analysis, length).text : "-");
@@ -179,7 +181,10 @@ static void print_functions(struct report *report, struct profile *profile)
 	struct table table;
 
 	array_for_each(sums, &profile->functions)
-		*array_push(&rows) = (struct row){ sums, sort_key(sums, report->order) };
+		*array_push(&rows) = (struct row){
+			.sums = sums, .key = sort_key(sums, report->order),
+			.work = report->order == REPORT_BY_NAME ? 0 : sums->self_work,
+		};
 	array_sort(&rows, compare_rows);
 	rows.count = report_rows(report, rows.count);
 

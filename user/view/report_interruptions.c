@@ -269,7 +269,8 @@ static void print_list(struct writer *w, const struct interruptions *all)
 		table_add(&table, "%s", analysis_text(all->analysis, one->length).text);
 		table_add(&table, "%s", one->kind);
 		table_add(&table, "%s", one->handler);
-		table_add(&table, "%s in %s (%d)", one->function ?: "?", one->comm ?: "?", one->tid);
+		table_add(&table, "%s in %s (%d)", one->function ?: "?", one->comm ?: "?",
+			  one->tid);
 	}
 	table_finish(&table, w);
 }

@@ -158,7 +158,8 @@ static void print_lines(const struct report *report, const struct lines *lines)
 			table_add_styled(&table, STYLE_CYAN, "%s:%u", file_name(line->source.file),
 					 line->source.line);
 		else
-			table_add_styled(&table, STYLE_DIM, "%s", file_name(line->function->object));
+			table_add_styled(&table, STYLE_DIM, "%s",
+					 file_name(line->function->object));
 		if (decode_function_matches(line->function, line->source.function))
 			table_add(&table, "%s", line->function->name);
 		else

@@ -10,7 +10,7 @@ static void tree_row(const struct report *report, const struct profile *profile,
 		     const struct tree_node *node, struct table *table)
 {
 	const struct analysis *analysis = report->analysis;
-	enum style style = node->function->kernel ? STYLE_MAGENTA : STYLE_PLAIN;
+	enum text_style style = node->function->kernel ? STYLE_MAGENTA : STYLE_PLAIN;
 	int level = node->depth - 1;
 
 	table_add(table, "%s", text_percent(node->total, profile->total).text);
@@ -166,7 +166,8 @@ static int compare_neighbours(const void *a, const void *b)
 static void sort_neighbours(struct neighbours *neighbours)
 {
 	array_sort(&neighbours->list, compare_neighbours);
-	while (neighbours->list.count && !neighbours->list.items[neighbours->list.count - 1].function)
+	while (neighbours->list.count &&
+	       !neighbours->list.items[neighbours->list.count - 1].function)
 		neighbours->list.count--;
 }
 

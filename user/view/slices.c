@@ -120,7 +120,8 @@ int slices_write(struct export *export, const struct slice_writer *writer, struc
 	struct slicing slicing = { .export = export, .writer = *writer };
 	const struct span_visitor visitor = {
 		.end = analysis_is_sampled(export->analysis) ? NULL : end,
-		.event = event, .want = WANT_MARKS, .stop = &export->out->error, .context = &slicing,
+		.event = event, .want = WANT_MARKS, .stop = &export->out->error,
+		.context = &slicing,
 	};
 	int ret;
 

@@ -203,7 +203,9 @@ static int handle(const struct decode_event *event, void *context)
 int spans_run(struct analysis *analysis, const struct span_visitor *visitor, struct error *err)
 {
 	struct walk walk = { analysis, *visitor, analysis->measure };
-	struct decode_request request = { .want = visitor->want, .handle = handle, .context = &walk };
+	struct decode_request request = {
+		.want = visitor->want, .handle = handle, .context = &walk,
+	};
 	int ret;
 
 	request.want |= analysis_is_sampled(analysis) ? DECODE_WANT(DECODE_SAMPLE) :

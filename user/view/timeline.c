@@ -129,7 +129,8 @@ int timeline_build(struct timeline *timeline, struct analysis *analysis, u64 min
 	*timeline = (struct timeline){ .analysis = analysis, .min_length = min_length };
 	profile_init(&timeline->profile, true);
 	writer_init_memory(&timeline->buffer);
-	ret = spans_run(analysis, &visitor, err) ?: profile_finish(&timeline->profile, analysis, err);
+	ret = spans_run(analysis, &visitor, err) ?:
+	      profile_finish(&timeline->profile, analysis, err);
 	if (ret)
 		return ret;
 	array_for_each(stack, &timeline->sampled)

@@ -69,7 +69,8 @@ void tree_finish(struct tree *tree, u64 least)
 	ARRAY_OF(u32) kept = {};
 
 	for (u32 i = tree->nodes.count - 1; i != TREE_ROOT; i--) {
-		struct tree_node *node = tree_node(tree, i), *parent = tree_node(tree, node->parent);
+		struct tree_node *node = tree_node(tree, i);
+		struct tree_node *parent = tree_node(tree, node->parent);
 
 		node->total += node->self;
 		parent->total += node->total;

@@ -3,7 +3,7 @@
 // A row costs at most one box a pixel, however many calls it holds.
 
 const OVERVIEW = 38, RULER = 22, TOP = OVERVIEW + RULER, HEADING = 24, ROW = 20, GROUP_GAP = 8;
-const NARROWEST = 20, DRAG_SLOP = 4;
+const ROWS_ALWAYS = 12, NARROWEST = 20, DRAG_SLOP = 4;
 
 class Chart {
 	// listener has hover(hit, event), select(box) and moved().
@@ -61,11 +61,11 @@ class Chart {
 
 	reveal(box, margin = 0.08) {
 		box.group.collapsed = false;
+		this.setWindow(box.start - box.length * margin, box.start + box.length * (1 + margin));
 		this.layOut();
 		const above = HEADING + box.depth * ROW, room = this.canvas.clientHeight - TOP;
 
 		this.scene.scroll = box.group.top + Math.max(0, above - room / 3);
-		this.setWindow(box.start - box.length * margin, box.start + box.length * (1 + margin));
 	}
 
 	update() {
@@ -75,14 +75,28 @@ class Chart {
 		});
 	}
 
+	// Deep rows appear once zooming makes one of their boxes a pixel wide.
+	rowsShown(group) {
+		const pixel = this.span / this.width;
+		const wide = group.rows.findLastIndex(row => row.longest >= pixel) + 1;
+
+		return group.collapsed ? 0 : Math.min(Math.max(wide, ROWS_ALWAYS), group.rows.length);
+	}
+
 	layOut() {
+		const { groups, scroll } = this.scene;
+		const anchor = groups.find(group => scroll < group.top + group.height);
+		const anchorTop = anchor?.top;
 		let top = 0;
 
-		for (const group of this.scene.groups) {
+		for (const group of groups) {
 			group.top = top;
-			group.height = HEADING + (group.collapsed ? 0 : group.rows.length * ROW + GROUP_GAP);
+			group.shown = this.rowsShown(group);
+			group.height = HEADING + (group.shown && group.shown * ROW + GROUP_GAP);
 			top += group.height;
 		}
+		if (anchor)
+			this.scene.scroll += anchor.top - anchorTop;
 		this.contentHeight = top;
 		this.scene.scroll = Math.max(0, Math.min(this.scene.scroll,
 							 top - this.canvas.clientHeight + TOP));
@@ -132,10 +146,12 @@ class Chart {
 	}
 
 	drawGroup(group, y, height) {
+		const title = `${group.collapsed ? '\u25b8' : '\u25be'}  ${group.name}`;
+
 		if (!group.collapsed) {
 			this.context.font = `11.5px ${this.ink('mono')}`;
 			this.letterWidth = this.context.measureText('m').width;
-			group.rows.forEach((row, depth) => {
+			group.rows.slice(0, group.shown).forEach((row, depth) => {
 				const top = y + HEADING + depth * ROW;
 
 				if (top < height && top + ROW > TOP)
@@ -147,8 +163,11 @@ class Chart {
 		this.fill(this.ink('band'), 0, group.headingY, this.width, HEADING - 2);
 		this.drawMarks(group.marks, group.headingY);
 		this.label(this.ink('text'), `600 ${this.plainFont}`,
-			   `${group.collapsed ? '\u25b8' : '\u25be'}  ${group.name}`,
-			   10, group.headingY + HEADING / 2);
+			   title, 10, group.headingY + HEADING / 2);
+		if (group.shown && group.shown < group.rows.length)
+			this.label(this.ink('faint'), this.plainFont,
+				   `zoom in for ${group.rows.length - group.shown} deeper levels`,
+				   24 + this.context.measureText(title).width, group.headingY + HEADING / 2);
 	}
 
 	drawMarks(marks, y) {
@@ -198,7 +217,7 @@ class Chart {
 	drawSelection() {
 		const box = this.scene.selected;
 
-		if (!box || box.group.collapsed)
+		if (!box || box.depth >= box.group.shown)
 			return;
 		const left = Math.max(this.xOf(box.start), -2);
 		const right = Math.min(this.xOf(box.start + box.length), this.width + 2);
@@ -317,7 +336,8 @@ class Chart {
 				group,
 				mark: group.marks.find(mark => Math.abs(mark.time - position) <= 2 * slack),
 			};
-		const row = group.rows[Math.floor((offset - group.top - HEADING) / ROW)] ?? [];
+		const depth = Math.floor((offset - group.top - HEADING) / ROW);
+		const row = depth >= 0 && depth < group.shown ? group.rows[depth] : [];
 		const next = firstEndingAfter(row, position);
 		const distance = box => Math.max(box.start - position, position - box.start - box.length);
 		const box = [row[next], row[next - 1]].find(each => each && distance(each) <= slack);

@@ -15,6 +15,7 @@ const ACTIVITIES = [
 	{ name: 'untraced', hue: 30, saturation: 16 },
 	{ name: 'probe', hue: 315, saturation: 45 },
 ];
+const OFF_CPU = 4;
 const KERNEL = { name: 'kernel', hue: 265, saturation: 75 };
 const TIMELINE_UNIT = data.sampled ? 'ns' : data.unit;
 
@@ -69,9 +70,19 @@ function colourOf(box) {
 function addBox(scene, group, box) {
 	while (group.rows.length <= box.depth)
 		group.rows.push([]);
-	group.rows[box.depth].push(box);
+	const row = group.rows[box.depth];
+
+	row.push(box);
+	row.longest = Math.max(row.longest ?? 0, box.length);
 	scene.boxes.push(box);
 	scene.length = Math.max(scene.length, box.start + box.length);
+}
+
+// The time that a thread ran, as far as its boxes show it.
+function busyness(group) {
+	group.busy ??= group.rows.flat().reduce((sum, box) =>
+		box.activity === OFF_CPU ? sum - box.length : box.depth ? sum : sum + box.length, 0);
+	return group.busy;
 }
 
 function buildTimeline() {
@@ -96,6 +107,7 @@ function buildTimeline() {
 		scene.length = Math.max(scene.length, mark.time);
 	}
 	scene.groups = [...groups, machine].filter(group => group.rows.length || group.marks.length);
+	scene.groups.sort((a, b) => busyness(b) - busyness(a));
 	scene.triggers = data.marks.filter(mark => mark.category === 'trigger' &&
 						   mark.detail === 'freeze');
 	return scene;

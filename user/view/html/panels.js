@@ -164,7 +164,7 @@ function showExplanation(showCall, search) {
 	$('explanation').hidden = false;
 	$('explanation').append(
 		make('h2', told.headline),
-		make('p.faint', `In ${told.thread}`,
+		make('p.faint', `In ${slow.tid < 0 ? 'the trace' : told.thread}`,
 		     typical && `, beside ${formatCount(others.calls)} other calls`, '. ',
 		     Object.assign(link('Show it', showCall), { id: 'show-call' })),
 		makeBars(slow, typical),
