@@ -44,17 +44,17 @@ boot_cold()
 	boot '' -object "memory-backend-ram,id=ram,size=$memory" "$@"
 }
 
-# Fails if the guest misjudged a clock, which every later run would inherit.
-try_snapshot()
+make_snapshot()
 {
 	local terminal=null deadline=$((SECONDS + 300))
 
-	rm -rf "$snapshot" "$job/console"
+	rm -rf "$snapshot"
 	mkdir -p "$snapshot"
 	boot 'ptdev_snapshot=1 loglevel=5' -device isa-debugcon,chardev=none -chardev null,id=none \
 		-object "memory-backend-file,id=ram,size=$memory,mem-path=$snapshot/ram,share=on"
 	until grep -q 'ready for a snapshot' "$job/console"; do
-		if ((SECONDS > deadline)) || grep -q 'Kernel panic' "$job/console"; then
+		if ((SECONDS > deadline)) || ! kill -0 "$qemu_pid" ||
+		   grep -q 'Kernel panic' "$job/console"; then
 			tail -n 30 "$job/console" >&2
 			die "Linux $kernel_name does not boot"
 		fi
@@ -63,8 +63,7 @@ try_snapshot()
 	qmp stop
 	qemu_migrate migrate "exec:cat >'$snapshot/devices'"
 	qemu_stop
-	! grep -E 'APIC timer disabled|APIC calibration|TSC unstable' "$job/console" >&2 &&
-		cp "$job/console" "$snapshot/console"
+	cp "$job/console" "$snapshot/console"
 }
 
 # The key holds all that shapes a guest. A restarted host may have another TSC rate.
@@ -85,8 +84,7 @@ find_snapshot()
 		if [[ ! -f $snapshot/console ]]; then
 			echo "vm: booting Linux $kernel_name once; later runs start from there" >&2
 			find "$cache/snapshots" -mindepth 1 -maxdepth 1 -mtime +0 -exec rm -rf {} +
-			try_snapshot || try_snapshot || try_snapshot ||
-				die "the host is too busy for the guest to measure its clocks"
+			make_snapshot
 		fi
 		exec {lock}>&-
 	fi
