@@ -66,6 +66,8 @@ int session_begin(struct session *session, struct error *err)
 	if (ret)
 		return ret;
 
+	if (*session->warning.text)
+		command_warn("%s", session->warning.text);
 	if (session->fell_back)
 		command_note("this machine has no Intel PT: sampling the CPU clock with call chains");
 	/* Scripts wait for exactly this line. */

@@ -72,6 +72,7 @@ static int resolve(struct session *session, struct error *err)
 		.counting = plan->mode == PTDEV_MODE_COUNT,
 		.call_chains = plan->call_chains,
 		.max_rate = plan->max_rate,
+		.warning = &session->warning,
 	});
 
 	ret = add_probes(session, err);

@@ -48,6 +48,7 @@ struct session {
 	struct spec *spec;
 	struct ptdev_recorder *recorder;
 	bool fell_back;		/* no probe was named, and the machine has no PT */
+	struct error warning;	/* about a probe that may not do as meant; else empty */
 };
 
 /* Resolves the plan and forks the command, as launch_prepare() does. Close it even on failure. */
