@@ -238,9 +238,12 @@ FUNCTION void tail_caller(const struct path *path, void (*function)(const struct
 
 FUNCTION void in_tail_calls(const struct path *caller)
 {
+	void (*volatile callback)(const struct path *) = in_callee;
+
 	ENTER(caller);
 
 	tail_caller(&here, in_callee);
+	callback(&here);
 	landmark(&here);
 }
 

@@ -14,6 +14,8 @@
 #include "base/text.h"
 #include "ctl/command.h"
 
+#define MAX_OPTIONS	64
+
 static const struct command *running;
 
 static void __printf(2, 0) report(const char *label, const char *fmt, va_list args,
@@ -141,13 +143,25 @@ static int reject_long_option(const char *word, const struct option *longs)
 	return command_usage("unknown option '%s'%s", typed, nearest_hint(&nearest));
 }
 
-int command_getopt(int argc, char **argv, const char *shorts, const struct option *longs)
+static struct option *append_options(struct option *to, const struct option *end,
+				     const struct option *from)
 {
+	while (from && from->name && to < end)
+		*to++ = *from++;
+	return to;
+}
+
+int command_getopt(int argc, char **argv, const char *shorts, const struct option *own)
+{
+	struct option longs[MAX_OPTIONS + 1] = {}, *next = longs;
 	bool in_order = *shorts == '+';
 	int before = optind, option;
 	const char *word;
-	char spec[128];
+	char spec[2 * MAX_OPTIONS];
 
+	next = append_options(next, longs + MAX_OPTIONS, own);
+	for (size_t i = 0; i < ARRAY_SIZE(running->shared_options); i++)
+		next = append_options(next, longs + MAX_OPTIONS, running->shared_options[i]);
 	snprintf(spec, sizeof(spec), "%s:%s", in_order ? "+" : "", shorts + in_order);
 	option = getopt_long(argc, argv, spec, longs, NULL);
 	if (option != '?' && option != ':')

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * The commands of ptdev-ctl, and what they share. Each has a file of its own
- * that defines a struct command NAME_command, and a line in command_list.h.
+ * that defines a struct command NAME_command, which is declared here
+ * and listed in main.c.
  */
 #ifndef PTDEV_CTL_COMMAND_H
 #define PTDEV_CTL_COMMAND_H
@@ -23,6 +24,7 @@ enum exit_status {
  * @usage: what follows "ptdev-ctl NAME"; one line for each form
  * @help: paragraphs and option lists, printed in order up to the first NULL
  * @example: one or more whole command lines
+ * @shared_options: lists of long options that command_getopt() adds to its own
  * @run: gets the command's name as argv[0], and returns an exit status
  *
  * The strings in @help end with a newline; the others do not.
@@ -33,12 +35,28 @@ struct command {
 	const char *usage;
 	const char *help[6];
 	const char *example;
+	const struct option *shared_options[2];
 	int (*run)(int argc, char **argv);
 };
 
-#define COMMAND(name) extern const struct command name##_command;
-#include "ctl/command_list.h"
-#undef COMMAND
+extern const struct command doctor_command;
+extern const struct command record_command;
+extern const struct command stat_command;
+extern const struct command start_command;
+extern const struct command status_command;
+extern const struct command list_command;
+extern const struct command enable_command;
+extern const struct command disable_command;
+extern const struct command set_filter_command;
+extern const struct command freeze_command;
+extern const struct command wait_command;
+extern const struct command snapshot_command;
+extern const struct command stop_command;
+extern const struct command decode_command;
+extern const struct command explain_command;
+extern const struct command report_command;
+extern const struct command diff_command;
+extern const struct command export_command;
 
 /* Runs @command, and turns a failure to write its standard output into a status. */
 int command_run(const struct command *command, int argc, char **argv);

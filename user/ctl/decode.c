@@ -95,7 +95,6 @@ static int run_decode(int argc, char **argv)
 		{ "format", required_argument, NULL, 'f' },
 		{ "json", no_argument, NULL, OPTION_JSON },
 		{ "lines", no_argument, NULL, 'l' },
-		INPUT_LONG_OPTIONS,
 		{}
 	};
 	struct listing_options options = { .note = note };
@@ -155,5 +154,6 @@ const struct command decode_command = {
 	.example = "ptdev-ctl decode f.data --function handle --lines\n"
 		   "ptdev-ctl decode f.data --format insn --from -5us\n"
 		   "ptdev-ctl decode --raw trace.pt --image ./server@555555554000 --format addr",
+	.shared_options = { input_options },
 	.run = run_decode,
 };

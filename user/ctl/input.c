@@ -9,6 +9,26 @@
 
 #define MAX_JOBS	1024
 
+const struct option input_options[] = {
+	{ "raw", no_argument, NULL, INPUT_RAW },
+	{ "image", required_argument, NULL, INPUT_IMAGE },
+	{ "cpu-model", required_argument, NULL, INPUT_CPU_MODEL },
+	{ "engine", required_argument, NULL, INPUT_ENGINE },
+	{ "jobs", required_argument, NULL, 'j' },
+	{ "from", required_argument, NULL, INPUT_FROM },
+	{ "to", required_argument, NULL, INPUT_TO },
+	{ "pid", required_argument, NULL, 'p' },
+	{ "tid", required_argument, NULL, 't' },
+	{ "cpu", required_argument, NULL, 'C' },
+	{ "function", required_argument, NULL, INPUT_FUNCTION },
+	{ "symfs", required_argument, NULL, INPUT_SYMFS },
+	{ "vmlinux", required_argument, NULL, INPUT_VMLINUX },
+	{ "kcore", required_argument, NULL, INPUT_KCORE },
+	{ "kallsyms", required_argument, NULL, INPUT_KALLSYMS },
+	{ "show-probes", no_argument, NULL, INPUT_SHOW_PROBES },
+	{}
+};
+
 const char input_help[] =
 	"Selection:\n"
 	"      --from TIME      seconds as printed (12.000345678), +2ms from the start,\n"

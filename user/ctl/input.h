@@ -58,7 +58,8 @@ enum {
 	{ "kallsyms",	 required_argument, NULL, INPUT_KALLSYMS },	\
 	{ "show-probes", no_argument,	    NULL, INPUT_SHOW_PROBES }
 
-/* For a command's @help. */
+/* For a command's @shared_options and @help. */
+extern const struct option input_options[];
 extern const char input_help[];
 
 /* A time as the user gave it. What it is relative to is known once the file is open. */

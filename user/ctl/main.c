@@ -8,10 +8,26 @@
 
 static const struct command help_command;
 
+/* In the order of the help. */
 static const struct command *const commands[] = {
-#define COMMAND(name) &name##_command,
-#include "ctl/command_list.h"
-#undef COMMAND
+	&doctor_command,
+	&record_command,
+	&stat_command,
+	&start_command,
+	&status_command,
+	&list_command,
+	&enable_command,
+	&disable_command,
+	&set_filter_command,
+	&freeze_command,
+	&wait_command,
+	&snapshot_command,
+	&stop_command,
+	&decode_command,
+	&explain_command,
+	&report_command,
+	&diff_command,
+	&export_command,
 	&help_command,
 };
 

@@ -8,6 +8,7 @@
 #include "decode/recover.h"
 #include "decode/run.h"
 
+#define INLINE_THUNK_SIZE	32
 /* Longer chains of tail calls replace their last frame. */
 #define MAX_TAIL_CALLS		16
 
@@ -28,6 +29,7 @@ static void enter_special(struct thread *thread, struct frame *frame)
 	switch (frame->site.function->role) {
 	case ROLE_STUB:
 	case ROLE_THUNK:
+	case ROLE_RETURN_THUNK:
 		frame->state |= FRAME_HIDDEN | FRAME_PASSING;
 		break;
 	case ROLE_SETJMP:
@@ -54,7 +56,7 @@ static bool is_local_call(struct thread *thread, const struct frame *top, u64 ne
 {
 	struct site site;
 
-	if (top->site.function->role == ROLE_THUNK)
+	if (site_is_passage(top->site))
 		return true;
 	if (ip - next > LOCAL_CALL_REACH)
 		return false;
@@ -64,7 +66,7 @@ static bool is_local_call(struct thread *thread, const struct frame *top, u64 ne
 
 static inline void follow_call(struct thread *thread, const struct flow_event *event)
 {
-	const struct frame *top = stack_top(thread);
+	struct frame *top = stack_top(thread);
 	struct frame frame = {
 		.return_to = event->from + event->size,
 		.call_site = event->from - top->site.bias,
@@ -77,10 +79,15 @@ static inline void follow_call(struct thread *thread, const struct flow_event *e
 		stack_push(thread, &frame);
 		return;
 	}
-	thread->local_call = is_local_call(thread, top, frame.return_to, event->to);
-	if (unlikely(thread->local_call))
+	if (is_local_call(thread, top, frame.return_to, event->to)) {
+		top->state |= FRAME_LOCAL_CALL;
 		return;
+	}
+	top->state &= ~FRAME_LOCAL_CALL;
 	frame.site = run_locate_call(thread, event->to);
+	/* An inlined retpoline makes an indirect call by calling back into its own function. */
+	if (frame.return_to - event->to < INLINE_THUNK_SIZE && !site_is_entry(frame.site, event->to))
+		frame.state = FRAME_HIDDEN | FRAME_PASSING;
 	enter(thread, &frame);
 }
 
@@ -163,7 +170,8 @@ static void jump(struct thread *thread, u64 from, u64 ip, bool indirect)
 	if (site.function->role == ROLE_PROBE_PAGE)
 		return;
 	if (top->state & FRAME_PASSING) {
-		if (same_function(top->site, site) && site.function->role != ROLE_STUB)
+		if (same_function(top->site, site) && !site_is_entry(site, ip) &&
+		    site.function->role != ROLE_STUB)
 			return;
 		if (!(top->flags & DECODE_TAIL_CALL) || top->state & FRAME_VIA_STUB ||
 		    site.function->role == ROLE_STUB) {
@@ -242,6 +250,20 @@ static void return_into_probe(struct thread *thread, struct site site)
 	calls_enter_probe(thread, &frame);
 }
 
+/* Whether a return that does not go back to the caller is the end of a retpoline. */
+static bool is_retpoline(struct frame *top, struct site site, u64 ip)
+{
+	bool local_call = top->state & FRAME_LOCAL_CALL;
+
+	top->state &= ~FRAME_LOCAL_CALL;
+	if (top->site.function->role == ROLE_THUNK)
+		return true;
+	if (!local_call || top->site.function->role == ROLE_RETURN_THUNK ||
+	    site.function->role == ROLE_PROBE_PAGE || site.function->role == ROLE_PROBE_RETURN)
+		return false;
+	return top->return_to || site_is_entry(site, ip) || same_function(top->site, site);
+}
+
 static void return_elsewhere(struct thread *thread, u64 ip)
 {
 	size_t level = stack_level(thread, thread->frames.count - 1);
@@ -249,7 +271,7 @@ static void return_elsewhere(struct thread *thread, u64 ip)
 	struct frame *base = &thread->frames.items[level];
 	struct site site = run_locate(thread, ip);
 
-	if (thread->local_call) {
+	if (is_retpoline(stack_top(thread), site, ip)) {
 		calls_jump(thread, ip, true);
 	} else if (site.function->role == ROLE_PROBE_PAGE ||
 		   site.function->role == ROLE_PROBE_RETURN) {
@@ -284,14 +306,12 @@ static inline void follow_return(struct thread *thread, const struct flow_event 
 		stack_cut(thread, stack_level(thread, thread->frames.count - 1), 0);
 	else
 		return_elsewhere(thread, event->to);
-	thread->local_call = false;
 }
 
 void calls_lose(struct thread *thread)
 {
 	stack_mark_gap(thread);
 	thread->lost = true;
-	thread->local_call = false;
 	thread->stepping = false;
 	thread->transaction.count = 0;
 }

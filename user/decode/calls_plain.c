@@ -16,12 +16,13 @@ static inline bool enter(struct thread *thread, const struct flow_event *event, 
 	u64 next = event->from + event->size;
 	struct site site;
 
-	if (top->state & (FRAME_IN_PROBE | FRAME_PASSING) || event->to - next <= LOCAL_CALL_REACH ||
+	if (top->state & (FRAME_IN_PROBE | FRAME_PASSING | FRAME_LOCAL_CALL) ||
 	    frames->count == frames->capacity || frames->count + 1 >= DECODE_MAX_DEPTH)
 		return false;
 	site = functions_locate(thread->run->decoder->functions, thread->public.pid, event->to,
 				max(thread->time, event->time), true);
-	if (site.function->role != ROLE_PLAIN)
+	if (site.function->role != ROLE_PLAIN || event->to - next <= LOCAL_CALL_REACH ||
+	    event->to - site.bias != site.function->public.address)
 		return false;
 
 	pass_time(thread, event);
@@ -63,7 +64,7 @@ const struct flow_event *calls_follow_plain(struct thread *thread, const struct 
 	bool showing = thread->visible && run->want & DECODE_WANT_FRAMES;
 	u64 deadline = run->deadline, trigger_ip = thread->trigger_ip, entered = 0;
 
-	if (thread->lost || thread->local_call || thread->left_trace || !thread->frames.count ||
+	if (thread->lost || thread->left_trace || !thread->frames.count ||
 	    thread->frames.count >= DECODE_MAX_DEPTH || run->by_function)
 		return event;
 	for (; event < end; event++) {

@@ -17,9 +17,9 @@ struct name_rule {
 /* The first that matches counts. */
 static const struct name_rule name_rules[] = {
 	{ "__x86_indirect_*thunk*",	BOTH,	ROLE_THUNK,		0 },
-	{ "*_return_thunk",		BOTH,	ROLE_THUNK,		0 },
+	{ "*_return_thunk",		BOTH,	ROLE_RETURN_THUNK,	0 },
 	{ "__llvm_retpoline_*",		BOTH,	ROLE_THUNK,		0 },
-	{ "srso_*safe_ret",		KERNEL,	ROLE_THUNK,		0 },
+	{ "srso_*safe_ret",		KERNEL,	ROLE_RETURN_THUNK,	0 },
 	{ "__SCT__*",			KERNEL,	ROLE_STUB,		0 },
 	{ "*_entries_start",		KERNEL,	ROLE_STUB,		DECODE_FRAME_INTERRUPT },
 	{ "entry_SYS*",			KERNEL,	ROLE_PLAIN,		DECODE_FRAME_SYSCALL },

@@ -10,7 +10,8 @@
 enum function_role {
 	ROLE_PLAIN,
 	ROLE_STUB,		/* only jumps on: a PLT entry, an interrupt vector's stub */
-	ROLE_THUNK,		/* a retpoline or return thunk: calls and returns to jump */
+	ROLE_THUNK,		/* a retpoline: it jumps by means of a call and a return */
+	ROLE_RETURN_THUNK,
 	ROLE_SETJMP,		/* its return address is where a longjmp lands */
 	ROLE_LONGJMP,
 	ROLE_THROW,		/* the unwinder, which ends by jumping to a landing pad */
@@ -116,6 +117,13 @@ static inline bool site_is_entry(struct site site, u64 ip)
 {
 	return ip - site.bias == site.function->public.address && !site.function->cold &&
 	       !site.function->vague;
+}
+
+/* Whether @site is only on the way to some other function. */
+static inline bool site_is_passage(struct site site)
+{
+	return site.function->role == ROLE_STUB || site.function->role == ROLE_THUNK ||
+	       site.function->role == ROLE_RETURN_THUNK;
 }
 
 static inline struct decode_place site_place(struct site site, u64 ip)

@@ -99,7 +99,7 @@ static void enter_inferred(struct thread *thread, struct frame *frame)
 
 	if (!frame->kind)
 		frame->kind = frame->site.function->entry_kind;
-	if (role == ROLE_STUB || role == ROLE_THUNK || role == ROLE_PROBE_PAGE)
+	if (site_is_passage(frame->site) || role == ROLE_PROBE_PAGE)
 		frame->state |= FRAME_HIDDEN | FRAME_PASSING;
 	/* A trace that a probe resumes begins in that probe. */
 	if (frame->kind == DECODE_FRAME_PROBE ||

@@ -27,6 +27,7 @@ enum frame_state {
 	FRAME_COROUTINE	= BIT(8),	/* the outermost frame of one */
 	FRAME_DETOUR	= BIT(9),	/* a return probe, between a return and its target */
 	FRAME_USER_DETOUR = BIT(10),	/* one that runs in user space */
+	FRAME_LOCAL_CALL = BIT(11),	/* its last call entered no function */
 };
 
 struct frame {
@@ -73,7 +74,6 @@ struct thread {
 	bool lost;		/* the stack is unknown, or from before a gap */
 	bool stopped;		/* tracing stopped in the midst of its code */
 	bool left_trace;	/* the last branch led out of the traced code */
-	bool local_call;	/* the last branch was a call that entered no function */
 	bool stepping;		/* a probe runs one instruction out of line */
 	bool visible;		/* within the selection, apart from that by function */
 	bool counted;

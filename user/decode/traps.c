@@ -217,7 +217,7 @@ static void enter_from_outside(struct thread *thread, struct site site)
 	struct frame frame = { .site = site, .kind = site.function->entry_kind };
 
 	frame.state = FRAME_FLOATING;
-	if (site.function->role == ROLE_STUB || site.function->role == ROLE_THUNK)
+	if (site_is_passage(site))
 		frame.state |= FRAME_HIDDEN | FRAME_PASSING;
 	stack_push(thread, &frame);
 }

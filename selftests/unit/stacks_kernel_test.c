@@ -1,0 +1,444 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Stacks and trimming in a made-up kernel. Every function has the same body, of
+ * indirect branches, so a test can steer the flow with TIP packets alone.
+ */
+#include <linux/ptdev.h>
+#include <stdio.h>
+
+#include "base/writer.h"
+#include "decode/decode.h"
+#include "flow_scene.h"
+
+#include <kselftest_harness.h>
+
+#define FUNCTION_SIZE	64
+#define START_TIME	1000
+
+static const u8 body[] = {
+	/* 00 */ 0xff, 0xe0,				/* jmp *%rax */
+	/* 02 */ 0xff, 0xd0, 0xff, 0xe0,		/* call *%rax */
+	/* 06 */ 0xc3,					/* ret */
+	/* 07 */ 0x48, 0xcf,				/* iretq */
+	/* 09 */ 0xe8, 1, 0, 0, 0, 0xcc, 0xff, 0xe0,	/* call 0f; int3; jmp *%rax */
+};
+
+enum { DISPATCH = 0x00, CALL = 0x02, AFTER_CALL = 0x04, RET = 0x06, IRET = 0x07, STUFF = 0x09,
+       AFTER_STUFF = 0x0f };
+
+static const char *const names[] = {
+	"a", "b", "c", "d", "e", "begin", "end", "__switch_to", "asm_exc_int3",
+	"asm_exc_page_fault", "asm_exc_nmi", "asm_common_interrupt", "irq_entries_start",
+	"__x86_indirect_thunk_rax", "__x86_return_thunk", "arch_rethook_trampoline",
+	"ftrace_regs_caller", "kprobe_insn_page",
+};
+
+static u64 address_of(const char *name)
+{
+	size_t i = 0;
+
+	while (strcmp(names[i], name))
+		i++;
+	return SCENE_KERNEL + i * FUNCTION_SIZE;
+}
+
+FIXTURE(kernel) {
+	struct scene scene;
+	struct encoder pt;
+	u64 ip;			/* of a "jmp *%rax" that is to run next */
+	struct writer story;
+	char *text;
+	s32 told_tid;
+	bool show_probes;
+};
+
+typedef FIXTURE_DATA(kernel) fixture_t;
+
+FIXTURE_SETUP(kernel)
+{
+	u8 text[ARRAY_SIZE(names) * FUNCTION_SIZE] = {};
+	struct writer symbols;
+	char *list;
+
+	writer_init_memory(&symbols);
+	writer_printf(&symbols, "%llx T _text\n", SCENE_KERNEL);
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		memcpy(text + i * FUNCTION_SIZE, body, sizeof(body));
+		writer_printf(&symbols, "%llx T %s\n", address_of(names[i]), names[i]);
+	}
+	writer_printf(&symbols, "%llx T _etext\n", SCENE_KERNEL + sizeof(text));
+	list = writer_take(&symbols);
+
+	self->scene = (struct scene){ .kernel = true, .config = PT_CONFIG_NORETCOMP };
+	scene_begin(&self->scene);
+	scene_kernel(&self->scene, text, sizeof(text), list);
+	free(list);
+}
+
+FIXTURE_TEARDOWN(kernel)
+{
+	scene_free(&self->scene);
+	free(self->text);
+}
+
+static void start(fixture_t *self, const char *name, unsigned int offset)
+{
+	self->ip = address_of(name) + offset;
+	encode_header(&self->pt, START_TIME, self->ip);
+}
+
+static void go(fixture_t *self, u64 ip)
+{
+	encode_ip(&self->pt, ppt_tip, ip);
+	self->ip = ip;
+}
+
+/* Runs the present function's branch at @offset, which leads to @ip. */
+static void branch(fixture_t *self, unsigned int offset, u64 ip)
+{
+	go(self, round_down(self->ip, FUNCTION_SIZE) + offset);
+	go(self, ip);
+}
+
+static void call(fixture_t *self, const char *name)
+{
+	branch(self, CALL, address_of(name));
+}
+
+static void return_to(fixture_t *self, const char *name)
+{
+	branch(self, RET, address_of(name) + AFTER_CALL);
+}
+
+static void stuff_return_stack(fixture_t *self)
+{
+	go(self, round_down(self->ip, FUNCTION_SIZE) + STUFF);
+	self->ip += AFTER_STUFF - STUFF;
+}
+
+/* Returns the interrupted address. */
+static u64 interrupt(fixture_t *self, const char *entry)
+{
+	u64 ip = self->ip;
+
+	encode_ip(&self->pt, ppt_fup, ip);
+	go(self, address_of(entry));
+	return ip;
+}
+
+/* "a(b())" for frames; '?' marks inferred, '^' tail calls, '!' unwound; "<text>" a trigger. */
+static int tell(const struct decode_event *event, void *context)
+{
+	const struct decode_frame *frame = event->frame;
+	fixture_t *self = context;
+
+	if (event->thread && event->thread->tid != self->told_tid) {
+		if (self->told_tid)
+			writer_printf(&self->story, " [%d]", event->thread->tid);
+		self->told_tid = event->thread->tid;
+	}
+	if (event->type == DECODE_ENTER)
+		writer_printf(&self->story, "%s%s%s(", frame->flags & DECODE_INFERRED ? "?" : "",
+			      frame->flags & DECODE_TAIL_CALL ? "^" : "",
+			      frame->kind ? decode_frame_kind_name(frame->kind) :
+					    frame->function->name);
+	else if (event->type == DECODE_LEAVE)
+		writer_str(&self->story, frame->flags & DECODE_UNWOUND ? "!)" : ")");
+	else if (event->type == DECODE_TRIGGER)
+		writer_printf(&self->story, "<%s>", event->trigger->text);
+	else
+		writer_printf(&self->story, "<%s>", event->gap->text);
+	return 0;
+}
+
+static const char *story_of_ring(fixture_t *self, s32 cpu, s32 tid)
+{
+	const struct decode_request request = {
+		.want = DECODE_WANT_FRAMES | DECODE_WANT(DECODE_TRIGGER) | DECODE_WANT(DECODE_GAP),
+		.handle = tell,
+		.context = self,
+	};
+	char path[32];
+	struct decode_options options = { .path = path, .show_probes = self->show_probes };
+	struct decoder *decoder;
+	struct error err;
+
+	encode_ip(&self->pt, ppt_fup, self->ip);
+	encode_ip(&self->pt, ppt_tip_pgd, 0);
+	scene_ring(&self->scene, cpu, tid, &self->pt);
+	scene_finish(&self->scene);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", self->scene.fd);
+
+	writer_init_memory(&self->story);
+	decoder = decode_open(&options, &err);
+	if (!decoder || decode_run(decoder, &request, &err))
+		writer_str(&self->story, err.text);
+	decode_close(decoder);
+	self->text = writer_take(&self->story);
+	return self->text;
+}
+
+static const char *story(fixture_t *self)
+{
+	return story_of_ring(self, -1, 7);
+}
+
+TEST_F(kernel, nested_interrupts)
+{
+	u64 first, second, third;
+
+	start(self, "a", DISPATCH);
+	call(self, "b");
+	first = interrupt(self, "asm_exc_page_fault");
+	call(self, "c");
+	second = interrupt(self, "irq_entries_start");
+	go(self, address_of("asm_common_interrupt"));
+	third = interrupt(self, "asm_exc_nmi");
+	call(self, "d");
+	return_to(self, "asm_exc_nmi");
+	branch(self, IRET, third);
+	branch(self, IRET, second);
+	return_to(self, "asm_exc_page_fault");
+	branch(self, IRET, first);
+	return_to(self, "a");
+	call(self, "e");
+	EXPECT_STREQ("a(b(page fault(c(interrupt(interrupt(d())))))e())", story(self));
+}
+
+TEST_F(kernel, fault_that_is_fixed_up)
+{
+	start(self, "a", DISPATCH);
+	call(self, "b");
+	interrupt(self, "asm_exc_page_fault");
+	branch(self, IRET, address_of("b") + AFTER_STUFF);
+	return_to(self, "a");
+	call(self, "c");
+	EXPECT_STREQ("a(b(page fault())c())", story(self));
+}
+
+TEST_F(kernel, retpolines_and_return_thunks)
+{
+	u64 ip;
+
+	start(self, "a", DISPATCH);
+	call(self, "__x86_indirect_thunk_rax");
+	stuff_return_stack(self);
+	ip = interrupt(self, "asm_common_interrupt");
+	call(self, "e");
+	return_to(self, "asm_common_interrupt");
+	branch(self, IRET, ip);
+	branch(self, RET, address_of("b"));
+
+	go(self, address_of("__x86_indirect_thunk_rax"));
+	stuff_return_stack(self);
+	branch(self, RET, address_of("c"));
+	go(self, address_of("__x86_return_thunk"));
+	stuff_return_stack(self);
+	return_to(self, "a");
+	call(self, "d");
+	EXPECT_STREQ("a(interrupt(e())b(^c())d())", story(self));
+}
+
+TEST_F(kernel, switch_with_a_stuffed_return_stack)
+{
+	start(self, "a", DISPATCH);
+	call(self, "b");
+	for (int i = 0; i < 32; i++)
+		stuff_return_stack(self);
+	go(self, address_of("__switch_to"));
+	scene_switch(&self->scene, 0, START_TIME + 100, 7, 8);
+
+	return_to(self, "c");
+	return_to(self, "d");
+	call(self, "__switch_to");
+	scene_switch(&self->scene, 0, START_TIME + 200, 8, 7);
+
+	return_to(self, "a");
+	call(self, "e");
+	EXPECT_STREQ("a(b(^__switch_to( [8]?d(?c(__switch_to())__switch_to( [7]))e()) [8]))",
+		     story_of_ring(self, 0, -1));
+}
+
+TEST_F(kernel, start_inside_an_interrupt)
+{
+	start(self, "c", AFTER_CALL);
+	return_to(self, "asm_common_interrupt");
+	branch(self, IRET, address_of("b") + AFTER_STUFF);
+	return_to(self, "a");
+	call(self, "d");
+	EXPECT_STREQ("?a(?b(?interrupt(?c()))d())", story(self));
+}
+
+/* A kprobe by int3, whose instruction runs out of line. */
+static void hit_probe(fixture_t *self)
+{
+	u64 ip = interrupt(self, "asm_exc_int3");
+
+	call(self, "e");
+	return_to(self, "asm_exc_int3");
+	branch(self, IRET, address_of("kprobe_insn_page"));
+	go(self, ip + AFTER_STUFF);
+}
+
+static void run_probed_calls(fixture_t *self)
+{
+	start(self, "a", DISPATCH);
+	call(self, "b");
+	hit_probe(self);
+	call(self, "c");
+	call(self, "ftrace_regs_caller");
+	return_to(self, "c");
+	return_to(self, "b");
+	branch(self, RET, address_of("arch_rethook_trampoline"));
+	call(self, "e");
+	return_to(self, "arch_rethook_trampoline");
+	return_to(self, "a");
+	call(self, "d");
+}
+
+TEST_F(kernel, probes_are_folded)
+{
+	run_probed_calls(self);
+	EXPECT_STREQ("a(b(probe()c(probe()))probe()d())", story(self));
+}
+
+TEST_F(kernel, probes_can_be_shown)
+{
+	self->show_probes = true;
+	run_probed_calls(self);
+	EXPECT_STREQ("a(b(probe(e())c(probe()))probe(e())d())", story(self));
+}
+
+static void write_own(fixture_t *self, u16 kind, u64 time, void *record, size_t size)
+{
+	struct error err;
+
+	*(struct ptdev_record *)record = (struct ptdev_record){
+		.header = { .type = PTDEV_RECORD_TYPE, .size = size },
+		.magic = PTDEV_RECORD_MAGIC,
+		.version = PTDEV_RECORD_VERSION,
+		.kind = kind,
+		.time = time,
+	};
+	capture_writer_records(self->scene.writer, record, size, &err);
+}
+
+enum { TRACE, RESUME, PAUSE, FREEZE };
+
+static void describe_recorder(fixture_t *self, enum ptdev_target target)
+{
+	static const char *const labels[] = { "pt", "resume", "pause", "freeze" };
+	struct ptdev_record_recorder recorder = { .target = target };
+
+	write_own(self, PTDEV_RECORD_RECORDER, 1, &recorder, sizeof(recorder));
+	for (int i = TRACE; i <= FREEZE; i++) {
+		struct {
+			struct ptdev_record_probe probe;
+			char label[8];
+		} record = { .probe = {
+			.id = PTDEV_ID_PROBE + i,
+			.source = i == TRACE ? PTDEV_SOURCE_TRACE : PTDEV_SOURCE_KPROBE,
+			.label = { sizeof(record.probe), sizeof(record.label) },
+		} };
+
+		strcpy(record.label, labels[i]);
+		write_own(self, PTDEV_RECORD_PROBE, 1, &record, sizeof(record));
+	}
+}
+
+static void fire(fixture_t *self, u32 probe, u64 time, u32 tid, u64 ip)
+{
+	struct ptdev_record_trigger trigger = {
+		.probe = probe,
+		.action = probe == RESUME ? PTDEV_ACTION_RESUME :
+			  probe == PAUSE ? PTDEV_ACTION_PAUSE : PTDEV_ACTION_FREEZE,
+		.pid = tid,
+		.tid = tid,
+		.ip = ip,
+	};
+
+	write_own(self, PTDEV_RECORD_TRIGGER, time, &trigger, sizeof(trigger));
+}
+
+static void visit(fixture_t *self, const char *name)
+{
+	call(self, name);
+	if (!strcmp(name, "begin") || !strcmp(name, "end"))
+		hit_probe(self);
+	return_to(self, "a");
+}
+
+/* The trace never stops, and has one TSC packet in all. */
+TEST_F(kernel, pauses_are_placed_by_their_probes)
+{
+	describe_recorder(self, PTDEV_TARGET_THREADS);
+	start(self, "a", DISPATCH);
+	for (int round = 0; round < 2; round++) {
+		visit(self, "b");
+		visit(self, "begin");
+		fire(self, RESUME, START_TIME + 100 * round + 10, 7, address_of("begin"));
+		visit(self, "c");
+		visit(self, "end");
+		fire(self, PAUSE, START_TIME + 100 * round + 20, 7, address_of("end"));
+		visit(self, "d");
+	}
+	EXPECT_STREQ("?a(?begin(<resume>probe())c()end(<pause>))"
+		     "?a(?begin(<resume>probe())c()end(<pause>))", story(self));
+}
+
+TEST_F(kernel, freeze_is_placed_by_its_probe)
+{
+	describe_recorder(self, PTDEV_TARGET_THREADS);
+	start(self, "a", DISPATCH);
+	visit(self, "b");
+	visit(self, "end");
+	visit(self, "c");
+	/* A snapshot holds it twice. */
+	fire(self, FREEZE, START_TIME + 10, 7, address_of("end"));
+	fire(self, FREEZE, START_TIME + 10, 7, address_of("end"));
+	EXPECT_STREQ("a(b()end(<freeze>))", story(self));
+}
+
+TEST_F(kernel, freeze_by_another_thread_goes_by_time)
+{
+	describe_recorder(self, PTDEV_TARGET_THREADS);
+	start(self, "a", DISPATCH);
+	visit(self, "end");
+	visit(self, "b");
+	fire(self, FREEZE, START_TIME + 10, 8, address_of("end"));
+	encode_header(&self->pt, START_TIME + 20, self->ip);
+	visit(self, "c");
+	EXPECT_STREQ("a(end(probe())b() [8]<freeze> [7])", story(self));
+}
+
+static const char *story_of_two_threads(fixture_t *self)
+{
+	start(self, "a", DISPATCH);
+	call(self, "__switch_to");
+	scene_switch(&self->scene, 0, START_TIME + 100, 7, 8);
+	return_to(self, "b");
+	return story_of_ring(self, 0, -1);
+}
+
+TEST_F(kernel, pid_filter_applies_to_a_cpu)
+{
+	struct {
+		struct ptdev_record_filter filter;
+		u64 padding;
+	} record = { .filter = { .kind = PTDEV_FILTER_PID, .probes = BIT(TRACE), .start = 8 } };
+
+	describe_recorder(self, PTDEV_TARGET_CPUS);
+	write_own(self, PTDEV_RECORD_FILTER, 1, &record, sizeof(record));
+	EXPECT_STREQ("?b(__switch_to())", story_of_two_threads(self));
+}
+
+TEST_F(kernel, cgroup_applies_to_a_cpu)
+{
+	struct ptdev_record_member member = { .pid = 7, .tid = 7 };
+
+	describe_recorder(self, PTDEV_TARGET_CGROUP);
+	write_own(self, PTDEV_RECORD_MEMBER, 1, &member, sizeof(member));
+	EXPECT_STREQ("a(__switch_to())", story_of_two_threads(self));
+}
+
+TEST_HARNESS_MAIN
