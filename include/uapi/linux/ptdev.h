@@ -24,7 +24,8 @@
  * or fails with EAGAIN; it returns 0 once the target has ended and all is read.
  * To finish early: DISABLE, then read until EAGAIN.
  *
- * A flight recorder is read after SNAPSHOT: one such round, then 0.
+ * A flight recorder is read after SNAPSHOT: one such round, then 0. Before the
+ * first snapshot, read() fails with ENODATA.
  *
  * poll() reports POLLIN when a ring of a stream is filling up or the ledger has
  * news, POLLPRI while the recorder is frozen, and POLLHUP once all target tasks
@@ -200,7 +201,7 @@ enum ptdev_action {
  * whose threads and code could not be told apart otherwise.
  */
 #define PTDEV_PROBE_STAMP	(1U << 7)
-/* Only in tasks that run the executable @program_fd. Not for a trace. */
+/* Only in tasks that run the executable @program_fd. For events, kprobes and uprobes. */
 #define PTDEV_PROBE_IN_PROGRAM	(1U << 8)
 
 /* Fields that the source does not use are 0. */

@@ -179,6 +179,7 @@ struct ptdev_record_probe {
 	__u32 reserved;
 };
 
+/* Its time is when it came into force. */
 struct ptdev_record_filter {
 	struct ptdev_record record;
 	__u32 kind;		/* as in struct ptdev_filter */

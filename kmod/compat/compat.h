@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Included ahead of every source file. The rest of the module is written for the
+ * newest kernel; this supplies what older ones lack, by the probes in probes.c.
+ */
+#ifndef PTDEV_COMPAT_H
+#define PTDEV_COMPAT_H
+
+#define pr_fmt(fmt) KBUILD_MODNAME ": " fmt
+
+#include "features.h"
+
+#include <linux/fdtable.h>
+#include <linux/fs.h>
+#include <linux/hrtimer.h>
+#include <linux/irq_work.h>
+#include <linux/mm.h>
+#include <linux/module.h>
+#include <linux/perf_event.h>
+#include <linux/smp.h>
+
+#if __has_include(<linux/panic_notifier.h>)
+#include <linux/panic_notifier.h>
+#endif
+
+#ifndef HAVE_FILE_USER_PATH
+#define file_user_path(file)	(&(file)->f_path)
+#endif
+
+#ifndef HAVE_FILE_USER_INODE
+#define file_user_inode(file)	file_inode(file)
+#endif
+
+#ifndef HAVE_CLOSE_FD
+#define close_fd(fd)		__close_fd(current->files, fd)
+/* Renamed a few releases later, and no kernel has the one without the other. */
+#include <linux/filter.h>
+#define bpf_prog_run		BPF_PROG_RUN
+#endif
+
+#ifndef HAVE_HRTIMER_SETUP
+static inline void hrtimer_setup(struct hrtimer *timer,
+				 enum hrtimer_restart (*function)(struct hrtimer *),
+				 clockid_t clock, enum hrtimer_mode mode)
+{
+	hrtimer_init(timer, clock, mode);
+	timer->function = function;
+}
+#endif
+
+#ifndef IRQ_WORK_INIT_HARD
+#define IRQ_WORK_INIT_HARD(function) \
+	((struct irq_work){ .flags = ATOMIC_INIT(IRQ_WORK_HARD_IRQ), .func = (function) })
+#endif
+
+#ifndef INIT_CSD
+#define INIT_CSD(csd, function, data) \
+	(*(csd) = (call_single_data_t){ .func = (function), .info = (data) })
+#endif
+
+#ifdef HAVE_SWITCH_PREV_STATE
+#define COMPAT_SWITCH_ARGS	struct task_struct *next, unsigned int prev_state
+#else
+#define COMPAT_SWITCH_ARGS	struct task_struct *next
+#endif
+
+#ifdef HAVE_EXIT_GROUP_DEAD
+#define COMPAT_EXIT_ARGS	struct task_struct *task, bool group_dead
+#else
+#define COMPAT_EXIT_ARGS	struct task_struct *task
+#endif
+
+/* A task has one perf context, or before 6.2 an array of them. */
+#define COMPAT_TASK_CONTEXTS \
+	(sizeof_field(struct task_struct, perf_event_ctxp) / sizeof(void *))
+
+static inline struct perf_event_context *compat_task_context(struct task_struct *task, int n)
+{
+	struct perf_event_context __rcu **contexts = (__force void *)&task->perf_event_ctxp;
+
+	return rcu_dereference(contexts[n]);
+}
+
+#ifdef HAVE_PENDING_IRQ
+#define COMPAT_DISABLE_NOT_PENDING	0
+#define COMPAT_DISABLE_PENDING		1
+#else
+#define COMPAT_DISABLE_NOT_PENDING	(-1)
+#define COMPAT_DISABLE_PENDING		smp_processor_id()
+#endif
+
+/* Without a count in the event, only perf's own LOST records tell of a loss. */
+#ifdef HAVE_LOST_SAMPLES
+#define COMPAT_COUNTS_LOST		true
+#define compat_lost_samples(event)	atomic64_read(&(event)->lost_samples)
+#else
+#define COMPAT_COUNTS_LOST		false
+#define compat_lost_samples(event)	0
+#endif
+
+/* Without the bit, child processes inherit too. */
+static inline void compat_inherit_threads(struct perf_event_attr *attr)
+{
+	attr->inherit = 1;
+#ifdef HAVE_INHERIT_THREAD
+	attr->inherit_thread = 1;
+#endif
+}
+
+static inline void compat_module_text(const struct module *mod, bool init, u64 *base, u64 *size)
+{
+#ifdef HAVE_MODULE_MEMORY
+	const struct module_memory *text = &mod->mem[init ? MOD_INIT_TEXT : MOD_TEXT];
+
+	*size = text->size;
+#else
+	const struct module_layout *text = init ? &mod->init_layout : &mod->core_layout;
+
+	*size = text->text_size;
+#endif
+	*base = (unsigned long)text->base;
+}
+
+/*
+ * Returns a reference to page @n of one of perf's or uprobes' mappings, or NULL.
+ * They consist of ordinary pages, but get_user_pages() refuses those that are
+ * marked VM_IO or VM_PFNMAP. The caller holds the mmap lock.
+ */
+static inline struct page *compat_vma_page(struct vm_area_struct *vma, unsigned long n)
+{
+	struct vm_fault vmf = { .vma = vma, .pgoff = vma->vm_pgoff + n };
+
+#ifdef HAVE_FOLLOW_PFNMAP
+	if (vma->vm_flags & VM_PFNMAP) {
+		struct follow_pfnmap_args args = {
+			.vma = vma,
+			.address = vma->vm_start + n * PAGE_SIZE,
+		};
+
+		if (follow_pfnmap_start(&args))
+			return NULL;
+		vmf.page = pfn_to_page(args.pfn);
+		get_page(vmf.page);
+		follow_pfnmap_end(&args);
+		return vmf.page;
+	}
+#endif
+	if (!vma->vm_ops || !vma->vm_ops->fault || vma->vm_ops->fault(&vmf))
+		return NULL;
+	return vmf.page;
+}
+
+#endif

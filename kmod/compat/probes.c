@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Compiled once for each section by features.sh, and never linked. */
+
+#ifdef PROBE_SANITY
+#include <linux/module.h>
+#include <linux/perf_event.h>
+#endif
+
+#ifdef PROBE_MODULE_MEMORY
+#include <linux/module.h>
+void *probe = &((struct module *)0)->mem[MOD_TEXT];
+#endif
+
+#ifdef PROBE_FILE_USER_PATH
+#include <linux/fs.h>
+void *probe = file_user_path;
+#endif
+
+#ifdef PROBE_FILE_USER_INODE
+#include <linux/fs.h>
+void *probe = file_user_inode;
+#endif
+
+#ifdef PROBE_CLOSE_FD
+#include <linux/fdtable.h>
+void *probe = close_fd;
+#endif
+
+#ifdef PROBE_HRTIMER_SETUP
+#include <linux/hrtimer.h>
+void *probe = hrtimer_setup;
+#endif
+
+#ifdef PROBE_FOLLOW_PFNMAP
+#include <linux/mm.h>
+void *probe = follow_pfnmap_start;
+#endif
+
+#ifdef PROBE_LOST_SAMPLES
+#include <linux/perf_event.h>
+void *probe = &((struct perf_event *)0)->lost_samples;
+#endif
+
+#ifdef PROBE_INHERIT_THREAD
+#include <uapi/linux/perf_event.h>
+struct perf_event_attr probe = { .inherit_thread = 1 };
+#endif
+
+/* It came with the change of pending_disable from a CPU number to a flag. */
+#ifdef PROBE_PENDING_IRQ
+#include <linux/perf_event.h>
+void *probe = &((struct perf_event *)0)->pending_irq;
+#endif
+
+#ifdef PROBE_SWITCH_PREV_STATE
+#include <trace/events/sched.h>
+void hook(void *data, bool preempt, struct task_struct *prev, struct task_struct *next,
+	  unsigned int prev_state);
+static inline void probe(void)
+{
+	check_trace_callback_type_sched_switch(hook);
+}
+#endif
+
+#ifdef PROBE_EXIT_GROUP_DEAD
+#include <trace/events/sched.h>
+void hook(void *data, struct task_struct *task, bool group_dead);
+static inline void probe(void)
+{
+	check_trace_callback_type_sched_process_exit(hook);
+}
+#endif

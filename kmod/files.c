@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The executable files that targets map. A record names one by its path only, and
+ * by the time of a snapshot that may be deleted, or in a container that is gone.
+ */
+
+#include <linux/cred.h>
+#include <linux/file.h>
+#include <linux/slab.h>
+
+#include "files.h"
+#include "ledger.h"
+#include "recorder.h"
+#include "request.h"
+
+#define MAX_FILES	4096
+
+/* Held for as long as an entry names it. The ledger's lock guards it. */
+struct ptdev_file {
+	struct hlist_node node;
+	struct ptdev_file_id id;
+	struct file *file;
+	unsigned int users;
+	/* To notice that it was written over in place. */
+	loff_t size;
+	struct timespec64 modified;
+	u64 valid_from;
+};
+
+static struct ptdev_file *find(struct ptdev_ledger *ledger, const struct ptdev_file_id *id)
+{
+	struct ptdev_file *held;
+
+	hash_for_each_possible(ledger->files, held, node, id->inode)
+		if (!memcmp(&held->id, id, sizeof(*id)))
+			return held;
+	return NULL;
+}
+
+static void check_contents(struct ptdev_file *held, u64 time)
+{
+	struct kstat stat;
+
+	/* From the cache: the worker must not wait for a server. */
+	if (vfs_getattr(&held->file->f_path, &stat, STATX_SIZE | STATX_MTIME, AT_STATX_DONT_SYNC))
+		return;
+	if (stat.size != held->size || !timespec64_equal(&stat.mtime, &held->modified))
+		held->valid_from = time;
+	held->size = stat.size;
+	held->modified = stat.mtime;
+}
+
+/* Returns whether the file is held already, and now for @entry too. */
+bool ptdev_files_share(struct ptdev_ledger *ledger, struct ptdev_entry *entry,
+		       const struct ptdev_file_id *id)
+{
+	entry->file = find(ledger, id);
+	if (!entry->file)
+		return false;
+	entry->file->users++;
+	check_contents(entry->file, entry->needed_from);
+	return true;
+}
+
+/* The files of the processes that ended first give way; their records stay. */
+static bool make_room(struct ptdev_ledger *ledger)
+{
+	struct ptdev_entry *entry;
+
+	list_for_each_entry(entry, &ledger->past_tasks.entries, owner) {
+		if (ledger->file_count < MAX_FILES || ledger->stopped_at)
+			break;
+		ptdev_files_release(ledger, entry);
+	}
+	return ledger->file_count < MAX_FILES;
+}
+
+/* A NULL @file is one that was unmapped before it could be caught. */
+void ptdev_files_hold(struct ptdev_ledger *ledger, struct ptdev_entry *entry,
+		      const struct ptdev_file_id *id, struct file *file)
+{
+	struct ptdev_file *held = NULL;
+
+	if (file && !d_is_reg(file->f_path.dentry))
+		return;
+	if (file && make_room(ledger))
+		held = kzalloc(sizeof(*held), GFP_KERNEL);
+	if (!held) {
+		ledger->files_lost++;
+		return;
+	}
+
+	held->id = *id;
+	held->file = get_file(file);
+	held->users = 1;
+	check_contents(held, 0);
+	hash_add(ledger->files, &held->node, id->inode);
+	ledger->file_count++;
+	entry->file = held;
+}
+
+void ptdev_files_release(struct ptdev_ledger *ledger, struct ptdev_entry *entry)
+{
+	struct ptdev_file *held = entry->file;
+
+	entry->file = NULL;
+	if (!held || --held->users)
+		return;
+	hash_del(&held->node);
+	ledger->file_count--;
+	fput(held->file);
+	kfree(held);
+}
+
+struct file *ptdev_files_open(struct ptdev_recorder *rec, struct ptdev_get_file *req,
+			      struct ptdev_error *err)
+{
+	struct ptdev_file_id id = { req->major, req->minor, req->inode, req->generation };
+	struct file *file = NULL, *copy;
+	struct ptdev_file *held;
+
+	if (req->flags || req->reserved)
+		return ERR_PTR(ptdev_fail(err, EINVAL, "a flag or a reserved field is set"));
+	/* This opens the file with no look at its mode, or at the directories above it. */
+	if (!capable(CAP_DAC_READ_SEARCH))
+		return ERR_PTR(ptdev_fail(err, EPERM, "CAP_DAC_READ_SEARCH is needed"));
+
+	mutex_lock(&rec->ledger.lock);
+	held = find(&rec->ledger, &id);
+	if (held) {
+		check_contents(held, rec->clock());
+		req->valid_from = held->valid_from;
+		file = get_file(held->file);
+	}
+	mutex_unlock(&rec->ledger.lock);
+	if (!file)
+		return ERR_PTR(ptdev_fail(err, ENOENT, "that file is not held"));
+
+	copy = dentry_open(file_user_path(file), O_RDONLY | O_LARGEFILE, current_cred());
+	/* A server may have forgotten a deleted file, and still serve the open one. */
+	if (IS_ERR(copy) && copy != ERR_PTR(-EACCES) && copy != ERR_PTR(-EPERM) &&
+	    !(file->f_mode & FMODE_WRITE))
+		return file;
+	fput(file);
+	return copy;
+}

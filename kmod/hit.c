@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The overflow handler of every counter. It runs in any context, NMI included,
+ * with preemption off, and takes no lock.
+ */
+
+#include <linux/trace_events.h>
+
+#include "calls.h"
+#include "counter.h"
+#include "filter.h"
+#include "hit.h"
+#include "probe.h"
+#include "recorder.h"
+#include "trigger.h"
+
+/* perf's own handlers, which write a sample: forward, and backward. */
+static perf_overflow_handler_t write_sample[2] __ro_after_init;
+
+/* They are not exported, but a counter that is made with no handler gets one. */
+int __init ptdev_hit_init(void)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = PERF_COUNT_SW_DUMMY,
+		.disabled = 1,
+	};
+	struct perf_event *event;
+	int backward;
+
+	for (backward = 0; backward < ARRAY_SIZE(write_sample); backward++) {
+		attr.write_backward = backward;
+		event = perf_event_create_kernel_counter(&attr, -1, current, NULL, NULL);
+		if (IS_ERR(event))
+			return PTR_ERR(event);
+		write_sample[backward] = event->overflow_handler;
+		perf_event_release_kernel(event);
+	}
+	return 0;
+}
+
+static bool runs_program(const struct file *program)
+{
+	struct file *exe = current->mm ? rcu_dereference(current->mm->exe_file) : NULL;
+
+	return exe && READ_ONCE(exe->f_inode) == file_inode(program);
+}
+
+/* Under the RCU read lock. */
+bool ptdev_hit_admits_task(const struct ptdev_probe_state *probe, struct task_struct *task)
+{
+	/* A task's counter fires for no other task. */
+	bool for_anyone = probe->cpu_wide || !ptdev_probe_has_counters(probe);
+
+	if (for_anyone && !ptdev_target_includes(probe->rec, task))
+		return false;
+	return ptdev_filters_admit_task(probe, task);
+}
+
+/* Counts a hit towards the probe's @limit for this CPU and window. */
+bool ptdev_hit_within_limit(const struct ptdev_probe_state *probe, u32 limit, u64 window_ns)
+{
+	struct ptdev_probe_cpu *cpu = this_cpu_ptr(probe->cpus);
+	u64 now = probe->rec->clock();
+
+	if (now - cpu->window_start >= window_ns) {
+		cpu->window_start = now;
+		cpu->window_count = 0;
+	}
+	if (cpu->window_count < limit) {
+		cpu->window_count++;
+		return true;
+	}
+	this_cpu_inc(probe->cpus->rate_limited);
+	return false;
+}
+
+static void take_sample(struct ptdev_probe_state *probe, struct perf_event *event,
+			struct perf_sample_data *data, struct pt_regs *regs)
+{
+	if (!ptdev_is_recording(probe->rec))
+		return;
+	this_cpu_inc(probe->cpus->samples);
+	if (!probe->spec.max_rate ||
+	    ptdev_hit_within_limit(probe, probe->spec.max_rate, NSEC_PER_SEC))
+		write_sample[event->attr.write_backward](event, data, regs);
+}
+
+/* perf turns interrupts off around the handler; these tell how it was before. */
+static bool interrupts_were_on(const struct ptdev_probe_state *probe,
+			       const struct perf_sample_data *data, struct pt_regs *regs)
+{
+	const struct trace_entry *entry;
+
+	if (!in_task())
+		return false;
+	if (user_mode(regs))
+		return true;
+	if (!(probe->attr.sample_type & PERF_SAMPLE_RAW) || !data->raw)
+		return false;
+	entry = data->raw->frag.data;
+	return !(entry->flags & TRACE_FLAG_IRQS_OFF);
+}
+
+static unsigned long hit_address(const struct ptdev_probe_state *probe, struct pt_regs *regs)
+{
+	/* x86 shows a kprobe's handler the address after the breakpoint. */
+	bool after = IS_ENABLED(CONFIG_X86) && probe->spec.source == PTDEV_SOURCE_KPROBE &&
+		     !(probe->spec.flags & PTDEV_PROBE_RETURN);
+
+	return instruction_pointer(regs) - after;
+}
+
+static void handle_return(struct ptdev_probe_state *probe, struct perf_sample_data *data,
+			  struct pt_regs *regs)
+{
+	struct ptdev_record_trigger trigger = {
+		.record.time = probe->rec->clock(),
+		.return_ip = instruction_pointer(regs),
+	};
+
+	if (ptdev_calls_return(probe->calls, regs, &trigger) &&
+	    trigger.duration_ns > probe->spec.threshold_ns)
+		ptdev_trigger_probe(probe, &trigger, current, interrupts_were_on(probe, data, regs));
+}
+
+static void handle(struct ptdev_probe_state *probe, struct perf_event *event,
+		   struct perf_sample_data *data, struct pt_regs *regs)
+{
+	if (!ptdev_hit_admits_task(probe, current) ||
+	    (probe->program && !runs_program(probe->program)) ||
+	    !ptdev_filters_admit_event(probe, event, data, regs)) {
+		this_cpu_add(probe->cpus->rejected, data->period);
+	} else if (probe->spec.action == PTDEV_ACTION_RECORD) {
+		take_sample(probe, event, data, regs);
+	} else if (probe->calls) {
+		ptdev_calls_enter(probe->calls, regs, hit_address(probe, regs), probe->rec->clock());
+	} else if (ptdev_probe_is_trigger(probe)) {
+		struct ptdev_record_trigger trigger = { .ip = hit_address(probe, regs) };
+
+		ptdev_trigger_probe(probe, &trigger, current, interrupts_were_on(probe, data, regs));
+	}
+}
+
+void ptdev_hit(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
+{
+	struct ptdev_counter *counter = event->overflow_handler_context;
+	struct ptdev_probe_state *probe;
+
+	rcu_read_lock();
+	probe = rcu_dereference(counter->probe);
+	if (probe && counter->is_return)
+		handle_return(probe, data, regs);
+	else if (probe)
+		handle(probe, event, data, regs);
+	rcu_read_unlock();
+}

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* ptdev: a flight recorder for Intel PT and perf events. include/uapi has the interface. */
+
+#include "clock.h"
+#include "device.h"
+#include "hit.h"
+#include "hooks.h"
+#include "hotplug.h"
+#include "modules.h"
+#include "panic.h"
+#include "recorder.h"
+
+struct workqueue_struct *ptdev_workqueue __ro_after_init;
+
+static int __init ptdev_init(void)
+{
+	int ret;
+
+	ptdev_clock_init();
+	ptdev_hooks_init();
+	ret = ptdev_hit_init();
+	if (ret)
+		return ret;
+
+	/* Unbound, to keep off isolated CPUs; urgent, to catch short-lived mappings. */
+	ptdev_workqueue = alloc_workqueue("ptdev", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	if (!ptdev_workqueue)
+		return -ENOMEM;
+	ret = ptdev_hotplug_init();
+	if (ret)
+		goto destroy_workqueue;
+	ret = ptdev_modules_init();
+	if (ret)
+		goto exit_hotplug;
+	ret = ptdev_panic_init();
+	if (ret)
+		goto exit_modules;
+	ret = ptdev_device_init();
+	if (ret)
+		goto exit_panic;
+	return 0;
+
+exit_panic:
+	ptdev_panic_exit();
+exit_modules:
+	ptdev_modules_exit();
+exit_hotplug:
+	ptdev_hotplug_exit();
+destroy_workqueue:
+	destroy_workqueue(ptdev_workqueue);
+	return ret;
+}
+
+/* No recorder is left: each has counters, and each counter holds the module. */
+static void __exit ptdev_exit(void)
+{
+	ptdev_device_exit();
+	ptdev_panic_exit();
+	ptdev_modules_exit();
+	ptdev_hotplug_exit();
+	destroy_workqueue(ptdev_workqueue);
+	/* Whoever destroyed the last counter may not have returned from our code yet. */
+	synchronize_rcu_tasks();
+}
+
+module_init(ptdev_init);
+module_exit(ptdev_exit);
+
+MODULE_DESCRIPTION("Flight recorder for Intel PT and perf events");
+MODULE_VERSION(PTDEV_VERSION);
+MODULE_LICENSE("GPL");

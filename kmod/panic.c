@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Freezing at an oops or a panic. Panic notifiers run late: after kdump, and after
+ * the other CPUs have been stopped with their traces still on. So a panic trigger
+ * also puts a kprobe on panic() itself; the notifier serves everyone else.
+ */
+
+#include <linux/delay.h>
+#include <linux/kdebug.h>
+#include <linux/kprobes.h>
+
+#include "console.h"
+#include "panic.h"
+#include "probe.h"
+#include "recorder.h"
+#include "registry.h"
+#include "trace.h"
+#include "trigger.h"
+
+/* How long a dying CPU waits for the others, which may have interrupts off for good. */
+#define OTHERS_WAIT_MS	200
+
+/* Returns whether the recorder has a trigger on @source. */
+static bool fire_trigger(struct ptdev_recorder *rec, enum ptdev_source source, unsigned long ip)
+{
+	struct ptdev_record_trigger trigger = { .ip = ip };
+	unsigned int i, count = ptdev_probe_count(rec);
+
+	for (i = 0; i < count; i++) {
+		if (rec->probes[i]->spec.source != source)
+			continue;
+		/* Interrupts may never come on again, so take the risk of a direct stop. */
+		ptdev_trigger_probe(rec->probes[i], &trigger, current, true);
+		return true;
+	}
+	return false;
+}
+
+static void wait_for_others(void)
+{
+	struct ptdev_recorder *rec;
+	int waited_ms = 0;
+
+	ptdev_for_each_recorder(rec)
+		while (!ptdev_trace_others_are_synced(rec) && waited_ms++ < OTHERS_WAIT_MS)
+			mdelay(1);
+	/* For the last call to finish. */
+	mdelay(1);
+}
+
+static void freeze_at_panic(unsigned long ip)
+{
+	struct ptdev_recorder *rec;
+
+	preempt_disable();
+	rcu_read_lock();
+	ptdev_for_each_recorder(rec) {
+		if (!fire_trigger(rec, PTDEV_SOURCE_PANIC, ip))
+			ptdev_trigger_freeze(rec, PTDEV_TRIGGER_PANIC, ip);
+		ptdev_trigger_halt(rec);
+	}
+	wait_for_others();
+	rcu_read_unlock();
+	preempt_enable();
+}
+
+static int on_panic_entry(struct kprobe *probe, struct pt_regs *regs)
+{
+	freeze_at_panic((unsigned long)probe->addr);
+	return 0;
+}
+
+static int on_panic(struct notifier_block *block, unsigned long action, void *message)
+{
+	struct ptdev_recorder *rec;
+
+	freeze_at_panic(0);
+	rcu_read_lock();
+	ptdev_for_each_recorder(rec)
+		ptdev_console_dump(rec);
+	rcu_read_unlock();
+	return NOTIFY_DONE;
+}
+
+static int on_die(struct notifier_block *block, unsigned long reason, void *data)
+{
+	const struct die_args *args = data;
+	struct ptdev_recorder *rec;
+	bool fired = false;
+
+	if (reason != DIE_OOPS)
+		return NOTIFY_DONE;
+
+	preempt_disable();
+	rcu_read_lock();
+	ptdev_for_each_recorder(rec)
+		fired |= fire_trigger(rec, PTDEV_SOURCE_OOPS, instruction_pointer(args->regs));
+	/* kdump may come next. */
+	if (fired)
+		wait_for_others();
+	rcu_read_unlock();
+	preempt_enable();
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block panic_block = { .notifier_call = on_panic, .priority = INT_MAX };
+static struct notifier_block die_block = { .notifier_call = on_die };
+
+static DEFINE_MUTEX(watch_lock);
+static unsigned int watchers;
+static struct kprobe panic_probe;
+static bool panic_probed;
+
+void ptdev_panic_watch(void)
+{
+	mutex_lock(&watch_lock);
+	if (!watchers++) {
+		panic_probe = (struct kprobe){
+			.symbol_name = "panic",
+			.pre_handler = on_panic_entry,
+		};
+		panic_probed = !register_kprobe(&panic_probe);
+		if (!panic_probed)
+			pr_info("no kprobe on panic(): rings freeze only in its notifiers\n");
+	}
+	mutex_unlock(&watch_lock);
+}
+
+void ptdev_panic_unwatch(void)
+{
+	mutex_lock(&watch_lock);
+	if (!--watchers && panic_probed)
+		unregister_kprobe(&panic_probe);
+	mutex_unlock(&watch_lock);
+}
+
+int __init ptdev_panic_init(void)
+{
+	int ret = register_die_notifier(&die_block);
+
+	if (ret)
+		return ret;
+	ret = atomic_notifier_chain_register(&panic_notifier_list, &panic_block);
+	if (ret)
+		unregister_die_notifier(&die_block);
+	return ret;
+}
+
+void ptdev_panic_exit(void)
+{
+	atomic_notifier_chain_unregister(&panic_notifier_list, &panic_block);
+	unregister_die_notifier(&die_block);
+}

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The list of recorders, and their names. */
+
+#include "recorder.h"
+#include "registry.h"
+#include "request.h"
+
+LIST_HEAD(ptdev_registry);
+DEFINE_MUTEX(ptdev_registry_lock);
+static unsigned int recorder_count;
+
+static struct ptdev_recorder *find(const char *name)
+{
+	struct ptdev_recorder *rec;
+
+	ptdev_for_each_recorder(rec)
+		if (name[0] && !strcmp(rec->name, name))
+			return rec;
+	return NULL;
+}
+
+int ptdev_registry_add(struct ptdev_recorder *rec, struct ptdev_error *err)
+{
+	int ret = 0;
+
+	mutex_lock(&ptdev_registry_lock);
+	if (find(rec->name)) {
+		ret = ptdev_fail(err, EEXIST, "a recorder named '%s' exists", rec->name);
+	} else if (recorder_count == PTDEV_MAX_RECORDERS) {
+		ret = ptdev_fail(err, ENOSPC, "the limit of %d recorders is reached",
+				 PTDEV_MAX_RECORDERS);
+	} else {
+		kref_get(&rec->refs);
+		list_add_tail_rcu(&rec->link, &ptdev_registry);
+		recorder_count++;
+	}
+	mutex_unlock(&ptdev_registry_lock);
+	return ret;
+}
+
+/* The caller has a reference of its own, and waits for a grace period afterwards. */
+void ptdev_registry_remove(struct ptdev_recorder *rec)
+{
+	mutex_lock(&ptdev_registry_lock);
+	if (!list_empty(&rec->link)) {
+		list_del_rcu(&rec->link);
+		recorder_count--;
+		ptdev_recorder_put(rec);
+	}
+	mutex_unlock(&ptdev_registry_lock);
+}
+
+/* Returns a reference, or NULL. */
+struct ptdev_recorder *ptdev_registry_find(const char *name)
+{
+	struct ptdev_recorder *rec;
+
+	mutex_lock(&ptdev_registry_lock);
+	rec = find(name);
+	if (rec)
+		kref_get(&rec->refs);
+	mutex_unlock(&ptdev_registry_lock);
+	return rec;
+}
+
+/* Takes a reference to each, and returns their number. */
+unsigned int ptdev_registry_get_all(struct ptdev_recorder *recs[PTDEV_MAX_RECORDERS])
+{
+	struct ptdev_recorder *rec;
+	unsigned int count = 0;
+
+	mutex_lock(&ptdev_registry_lock);
+	ptdev_for_each_recorder(rec) {
+		kref_get(&rec->refs);
+		recs[count++] = rec;
+	}
+	mutex_unlock(&ptdev_registry_lock);
+	return count;
+}
+
+/* Finds another recorder that holds PT, for an error message. */
+bool ptdev_registry_find_tracer(const struct ptdev_recorder *asker, char name[PTDEV_NAME_SIZE],
+				pid_t *creator)
+{
+	struct ptdev_recorder *rec;
+	bool found = false;
+
+	mutex_lock(&ptdev_registry_lock);
+	ptdev_for_each_recorder(rec) {
+		if (rec == asker || !READ_ONCE(rec->trace))
+			continue;
+		memcpy(name, rec->name, PTDEV_NAME_SIZE);
+		*creator = rec->creator;
+		found = true;
+		break;
+	}
+	mutex_unlock(&ptdev_registry_lock);
+	return found;
+}

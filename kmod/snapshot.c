@@ -1,0 +1,209 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Copying a flight recorder's rings, oldest first, while it may be running. */
+
+#include <linux/slab.h>
+
+#include "attach.h"
+#include "buffer.h"
+#include "describe.h"
+#include "hooks.h"
+#include "hotplug.h"
+#include "probe.h"
+#include "recorder.h"
+#include "records.h"
+#include "sideband.h"
+#include "snapshot.h"
+#include "trace.h"
+
+/* A ring that has wrapped begins with trace, or with no more padding than this. */
+#define MAX_PADDING	256
+
+struct ring_copy {
+	struct ptdev_ring *ring;
+	struct ptdev_part *trace;
+	struct ptdev_part *records[PTDEV_BUFFER_KINDS];
+	u64 heads[PTDEV_BUFFER_KINDS];
+};
+
+static struct ptdev_part *give_memory(struct ptdev_round *round, struct ptdev_part *part,
+				      size_t size)
+{
+	if (part)
+		part->memory = kvmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
+	if (!part || !part->memory)
+		round->failed = true;
+	return part;
+}
+
+/* All memory is got first, to keep the gap in the trace short. */
+static void prepare(struct ptdev_round *round, struct ring_copy *copy, struct ptdev_ring *ring)
+{
+	struct ptdev_buffer *buffer;
+	struct ptdev_part *part;
+	int kind;
+
+	copy->ring = ring;
+	for (kind = PTDEV_BUFFER_SAMPLES; kind < PTDEV_BUFFER_KINDS; kind++) {
+		buffer = ring->buffers[kind];
+		if (!buffer)
+			continue;
+		part = ptdev_round_add(round, PTDEV_PART_RECORDS, NULL, 0);
+		copy->records[kind] = give_memory(round, part, buffer->records.size);
+		if (!buffer->trace.size)
+			continue;
+		part = ptdev_round_add_trace(round, ring, NULL, 0, 0);
+		copy->trace = give_memory(round, part, buffer->trace.size);
+	}
+}
+
+static void copy_trace(struct ring_copy *copy)
+{
+	struct ptdev_buffer *buffer = copy->ring->buffers[PTDEV_BUFFER_TRACE];
+	const u8 *ring = ptdev_area_at(&buffer->trace, ptdev_buffer_trace_head(buffer));
+	/* The head does not tell whether it wrapped, but the ring began as zeros. */
+	const u8 *first = memchr_inv(ring, 0, buffer->trace.size);
+	size_t size = first ? ring + buffer->trace.size - first : 0;
+
+	if (size)
+		memcpy(copy->trace->memory, first, size);
+	copy->trace->data = copy->trace->memory;
+	copy->trace->size = size;
+	copy->ring->snapshot_bytes = size;
+	copy->ring->wrapped = buffer->trace.size - size < MAX_PADDING;
+}
+
+/* Copies the records from the newest on, each in front of the one before. */
+static void copy_records(struct ring_copy *copy, enum ptdev_buffer_kind kind)
+{
+	struct ptdev_buffer *buffer = copy->ring->buffers[kind];
+	struct ptdev_part *part = copy->records[kind];
+	u64 head = ptdev_buffer_head(buffer);
+	const u8 *from = ptdev_area_at(&buffer->records, head);
+	size_t size, left = ptdev_buffer_history(buffer, head);
+	u8 *to = part->memory + buffer->records.size;
+
+	for (; (size = ptdev_whole_record(from, left)); from += size, left -= size) {
+		to -= size;
+		memcpy(to, from, size);
+		/* It may be changing under us; trim_records() has to find the next. */
+		((struct perf_event_header *)to)->size = size;
+		part->size += size;
+	}
+	part->data = to;
+	copy->heads[kind] = head;
+}
+
+/*
+ * Writers were not paused, so that no sample is lost to a snapshot. Drop the oldest
+ * records, which they may have overwritten while those were being copied.
+ */
+static void trim_records(struct ring_copy *copy, enum ptdev_buffer_kind kind)
+{
+	struct ptdev_buffer *buffer = copy->ring->buffers[kind];
+	struct ptdev_part *part = copy->records[kind];
+	u64 written = copy->heads[kind] - ptdev_buffer_head(buffer);
+	size_t size, intact = buffer->records.size - min_t(u64, written, buffer->records.size);
+
+	while (part->size > intact) {
+		size = ptdev_whole_record(part->data, part->size);
+		part->data += size;
+		part->size -= size;
+	}
+}
+
+static void wait_for_writer(void *unused)
+{
+}
+
+static void copy_ring_records(struct ptdev_recorder *rec, struct ring_copy *copy,
+			      enum ptdev_buffer_kind kind)
+{
+	if (!copy->records[kind])
+		return;
+	copy_records(copy, kind);
+	/*
+	 * The head does not yet show a record that is being written. Samples are
+	 * written with interrupts off, so once each CPU has taken one, it does.
+	 */
+	if (rec->armed && kind == PTDEV_BUFFER_SAMPLES) {
+		if (copy->ring->cpu >= 0)
+			smp_call_function_single(copy->ring->cpu, wait_for_writer, NULL, true);
+		else
+			kick_all_cpus_sync();
+	}
+	trim_records(copy, kind);
+}
+
+/* The hardware tells where it is only when it stops. */
+static void copy_traces(struct ptdev_recorder *rec, struct ring_copy *copies)
+{
+	u64 stopped = rec->clock();
+	unsigned int i;
+
+	if (rec->armed)
+		ptdev_attach_disable(rec->trace);
+	for (i = 0; i < rec->ring_count; i++) {
+		if (copies[i].trace)
+			copy_trace(&copies[i]);
+		copy_ring_records(rec, &copies[i], PTDEV_BUFFER_TRACE);
+		cond_resched();
+	}
+	if (!rec->armed)
+		return;
+	ptdev_attach_enable(rec->trace);
+	ptdev_trace_sync_all(rec);
+	ptdev_recorder_log_gap(rec, PTDEV_GAP_SNAPSHOT, NULL, stopped, 0);
+}
+
+static void fill_head(struct ptdev_recorder *rec, struct ptdev_records *out)
+{
+	struct ptdev_probe_state *probe;
+	unsigned int i;
+
+	/* Threads without a ring of their own map things unseen. */
+	if (ptdev_target_is_tasks(rec->target.kind) && !(rec->flags & PTDEV_RECORDER_INHERIT))
+		ptdev_sideband_rescan(rec, rec->created);
+	else
+		ptdev_sideband_drain(rec);
+	if (rec->armed)
+		ptdev_hotplug_report(rec);
+
+	ptdev_describe(rec, out);
+	ptdev_ledger_read(&rec->ledger, out);
+	ptdev_journal_copy(&rec->journal, out);
+
+	ptdev_records_add_lost(out, PTDEV_ID_TASKS, READ_ONCE(rec->ledger.lost), rec->clock());
+	for (i = 0; i < rec->probe_count; i++) {
+		probe = rec->probes[i];
+		if (probe->writes)
+			ptdev_records_add_lost(out, probe->id, ptdev_probe_rate_limited(probe),
+					       rec->clock());
+	}
+}
+
+int ptdev_snapshot_take(struct ptdev_recorder *rec, struct ptdev_round *round)
+{
+	struct ring_copy *copies = kvcalloc(rec->ring_count, sizeof(*copies), GFP_KERNEL);
+	struct ptdev_ring *ring;
+	unsigned int i;
+	int ret;
+
+	if (!copies)
+		return -ENOMEM;
+	ptdev_recorder_settle(rec);
+	list_for_each_entry(ring, &rec->rings, link)
+		prepare(round, &copies[ring->index], ring);
+
+	if (!round->failed && rec->trace)
+		copy_traces(rec, copies);
+	for (i = 0; i < rec->ring_count && !round->failed; i++) {
+		copy_ring_records(rec, &copies[i], PTDEV_BUFFER_SAMPLES);
+		cond_resched();
+	}
+	kvfree(copies);
+
+	ret = ptdev_round_enclose(round, fill_head, rec);
+	if (ret)
+		ptdev_round_reset(round);
+	return ret;
+}

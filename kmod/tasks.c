@@ -1,0 +1,360 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Processes in the ledger: which COMM, FORK, EXIT and MMAP2 records still describe one. */
+
+#include <linux/pid.h>
+#include <linux/sched/mm.h>
+#include <linux/sched/signal.h>
+#include <linux/slab.h>
+
+#include "mapping.h"
+#include "recorder.h"
+#include "records.h"
+#include "tasks.h"
+
+/* A JIT compiler can map without end; past this, anonymous mappings begin to age. */
+#define MAX_MAPPINGS	4096
+
+/* Marks a process that may have ended, in the ledger's index. */
+#define MAYBE_ENDED	XA_MARK_0
+
+/*
+ * A process from its fork or exec to its next exec or its end. The index holds a
+ * reference, and so does each forked child, which has no records of its own for
+ * the mappings that it was born with. The ledger's lock guards it.
+ */
+struct process {
+	unsigned int refs;
+	struct process *parent;
+	struct list_head space;		/* its FORK or exec, and its mappings */
+	struct list_head threads;	/* their FORK and COMM records */
+	unsigned int mapping_count;
+};
+
+struct task_record {
+	struct perf_event_header header;
+	u32 pid;
+	u32 parent_pid;
+	u32 tid;
+	u32 parent_tid;
+	u64 time;
+};
+
+struct comm_record {
+	struct perf_event_header header;
+	u32 pid;
+	u32 tid;
+	char name[];
+};
+
+static void put_process(struct ptdev_ledger *ledger, struct process *process)
+{
+	struct process *parent;
+
+	while (process && !--process->refs) {
+		ptdev_ledger_retire_all(ledger, &process->threads, &ledger->past_tasks);
+		ptdev_ledger_retire_all(ledger, &process->space, &ledger->past_tasks);
+		parent = process->parent;
+		kfree(process);
+		process = parent;
+	}
+}
+
+/* Ends what had that ID before. Returns NULL without memory. */
+static struct process *begin_process(struct ptdev_ledger *ledger, u32 pid, struct process *parent)
+{
+	struct process *old, *process = kzalloc(sizeof(*process), GFP_KERNEL);
+
+	if (!process)
+		return NULL;
+	old = xa_store(&ledger->processes, pid, process, GFP_KERNEL);
+	if (xa_is_err(old)) {
+		kfree(process);
+		return NULL;
+	}
+
+	process->refs = 1;
+	process->parent = parent;
+	if (parent)
+		parent->refs++;
+	INIT_LIST_HEAD(&process->space);
+	INIT_LIST_HEAD(&process->threads);
+	put_process(ledger, old);
+	return process;
+}
+
+static struct process *get_process(struct ptdev_ledger *ledger, u32 pid)
+{
+	return xa_load(&ledger->processes, pid) ?: begin_process(ledger, pid, NULL);
+}
+
+/* Without a process to own it, a record can at least age on the shelf. */
+static void keep(struct ptdev_ledger *ledger, struct ptdev_entry *entry, struct process *process,
+		 bool of_thread)
+{
+	if (process)
+		ptdev_ledger_add(ledger, entry, of_thread ? &process->threads : &process->space);
+	else
+		ptdev_ledger_add_retired(ledger, entry, &ledger->past_tasks);
+}
+
+static u32 thread_of(const struct ptdev_entry *entry)
+{
+	const struct comm_record *comm = ptdev_entry_record(entry);
+	const struct task_record *task = ptdev_entry_record(entry);
+
+	return comm->header.type == PERF_RECORD_COMM ? comm->tid : task->tid;
+}
+
+static void retire_thread(struct ptdev_ledger *ledger, struct process *process, u32 tid,
+			  bool name_only)
+{
+	struct ptdev_entry *entry, *next;
+
+	if (!process)
+		return;
+	list_for_each_entry_safe(entry, next, &process->threads, owner)
+		if (thread_of(entry) == tid &&
+		    (!name_only || ptdev_entry_header(entry)->type == PERF_RECORD_COMM))
+			ptdev_ledger_retire(ledger, entry, &ledger->past_tasks);
+}
+
+static void note_comm(struct ptdev_ledger *ledger, struct ptdev_entry *entry)
+{
+	const struct comm_record *comm = ptdev_entry_record(entry);
+	bool exec = comm->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+	struct process *process;
+
+	process = exec ? begin_process(ledger, comm->pid, NULL) : get_process(ledger, comm->pid);
+	retire_thread(ledger, process, comm->tid, true);
+	keep(ledger, entry, process, !exec);
+}
+
+static void note_fork(struct ptdev_ledger *ledger, struct ptdev_entry *entry)
+{
+	const struct task_record *fork = ptdev_entry_record(entry);
+	struct process *parent = xa_load(&ledger->processes, fork->parent_pid);
+
+	if (fork->pid == fork->tid)
+		keep(ledger, entry, begin_process(ledger, fork->pid, parent), false);
+	else
+		keep(ledger, entry, get_process(ledger, fork->pid), true);
+}
+
+static void note_exit(struct ptdev_ledger *ledger, struct ptdev_entry *entry)
+{
+	const struct task_record *exit = ptdev_entry_record(entry);
+
+	retire_thread(ledger, xa_load(&ledger->processes, exit->pid), exit->tid, false);
+	xa_set_mark(&ledger->processes, exit->pid, MAYBE_ENDED);
+	ptdev_ledger_add_retired(ledger, entry, &ledger->past_tasks);
+}
+
+static const struct ptdev_mmap_record *as_mapping(const struct ptdev_entry *entry)
+{
+	return ptdev_entry_header(entry)->type == PERF_RECORD_MMAP2 ? ptdev_entry_record(entry) :
+								      NULL;
+}
+
+static void retire_replaced(struct ptdev_ledger *ledger, struct process *process,
+			    const struct ptdev_mmap_record *new)
+{
+	const struct ptdev_mmap_record *old;
+	struct ptdev_entry *entry, *next;
+
+	list_for_each_entry_safe(entry, next, &process->space, owner) {
+		old = as_mapping(entry);
+		if (!old)
+			continue;
+		if ((old->address >= new->address &&
+		     old->address + old->size <= new->address + new->size) ||
+		    (process->mapping_count >= MAX_MAPPINGS && !old->file.inode)) {
+			process->mapping_count--;
+			ptdev_ledger_retire(ledger, entry, &ledger->past_tasks);
+		}
+	}
+}
+
+static void note_mapping(struct ptdev_recorder *rec, struct ptdev_entry *entry,
+			 struct mm_struct *mm)
+{
+	struct ptdev_ledger *ledger = &rec->ledger;
+	struct process *process = get_process(ledger, as_mapping(entry)->pid);
+	struct ptdev_entry *code;
+
+	if (!process) {
+		keep(ledger, entry, NULL, false);
+		return;
+	}
+	retire_replaced(ledger, process, as_mapping(entry));
+	if (!ptdev_ledger_add(ledger, entry, &process->space))
+		return;
+	process->mapping_count++;
+	code = ptdev_mapping_secure(rec, entry, mm);
+	if (code)
+		keep(ledger, code, process, false);
+}
+
+/* Takes @entry, whose record has at least a header and a sample ID. */
+void ptdev_tasks_note(struct ptdev_recorder *rec, struct ptdev_entry *entry)
+{
+	/* All four begin like this. */
+	const struct comm_record *record = ptdev_entry_record(entry);
+	size_t size = record->header.size - sizeof(struct ptdev_sample_id);
+	u32 type = record->header.type;
+
+	/* Tasks outside the PID namespace have no ID. */
+	if (size <= sizeof(*record) || (s32)record->pid <= 0)
+		kfree(entry);
+	else if (type == PERF_RECORD_COMM)
+		note_comm(&rec->ledger, entry);
+	else if (type == PERF_RECORD_FORK && size >= sizeof(struct task_record))
+		note_fork(&rec->ledger, entry);
+	else if (type == PERF_RECORD_EXIT && size >= sizeof(struct task_record))
+		note_exit(&rec->ledger, entry);
+	else if (type == PERF_RECORD_MMAP2 && size > sizeof(struct ptdev_mmap_record))
+		note_mapping(rec, entry, NULL);
+	else
+		kfree(entry);
+}
+
+static bool is_alive(struct ptdev_recorder *rec, pid_t pid)
+{
+	struct task_struct *task;
+	bool alive;
+
+	rcu_read_lock();
+	task = pid_task(find_pid_ns(pid, rec->pid_ns), PIDTYPE_TGID);
+	alive = task && atomic_read(&task->signal->live);
+	rcu_read_unlock();
+	return alive;
+}
+
+/* No record says that a thread was its process's last. With @all, EXITs may be missing. */
+void ptdev_tasks_reap(struct ptdev_recorder *rec, bool all)
+{
+	struct ptdev_ledger *ledger = &rec->ledger;
+	struct process *process;
+	unsigned long pid;
+
+	xa_for_each_marked(&ledger->processes, pid, process, all ? XA_PRESENT : MAYBE_ENDED) {
+		if (is_alive(rec, pid))
+			xa_clear_mark(&ledger->processes, pid, MAYBE_ENDED);
+		else
+			put_process(ledger, xa_erase(&ledger->processes, pid));
+	}
+}
+
+/* The kernel splits and merges VMAs, so the sizes need not agree. */
+static bool has_mapping(const struct process *process, const struct ptdev_mmap_record *new)
+{
+	const struct ptdev_mmap_record *old;
+	struct ptdev_entry *entry;
+
+	for (; process; process = process->parent) {
+		list_for_each_entry_reverse(entry, &process->space, owner) {
+			old = as_mapping(entry);
+			if (old && new->address - old->address < old->size)
+				return !memcmp(&old->file, &new->file, sizeof(old->file));
+		}
+	}
+	return false;
+}
+
+static int scan_mappings(struct ptdev_recorder *rec, struct mm_struct *mm, pid_t pid, u64 time)
+{
+	struct ptdev_entry *entry;
+	unsigned long address = 0;
+
+	for (;;) {
+		entry = ptdev_mapping_describe_next(mm, &address, pid, time);
+		if (IS_ERR_OR_NULL(entry))
+			return PTR_ERR_OR_ZERO(entry);
+		if (has_mapping(xa_load(&rec->ledger.processes, pid), as_mapping(entry)))
+			kfree(entry);
+		else
+			note_mapping(rec, entry, mm);
+	}
+}
+
+static bool has_name(struct process *process, u32 tid)
+{
+	struct ptdev_entry *entry;
+
+	list_for_each_entry(entry, &process->threads, owner)
+		if (thread_of(entry) == tid)
+			return true;
+	/* The first thread's is in the FORK or exec, if that was seen. */
+	entry = list_first_entry_or_null(&process->space, struct ptdev_entry, owner);
+	return entry && !as_mapping(entry) && thread_of(entry) == tid;
+}
+
+static int scan_name(struct ptdev_recorder *rec, struct task_struct *task, pid_t pid, u64 time)
+{
+	struct process *process = get_process(&rec->ledger, pid);
+	pid_t tid = task_pid_nr_ns(task, rec->pid_ns);
+	struct ptdev_entry *entry;
+	struct comm_record *comm;
+
+	if (!process)
+		return -ENOMEM;
+	/* The first scan has time 0, and nothing to compare with. */
+	if (time && has_name(process, tid))
+		return 0;
+	entry = ptdev_entry_alloc(sizeof(*comm) + TASK_COMM_LEN + sizeof(struct ptdev_sample_id),
+				  time);
+	if (!entry)
+		return -ENOMEM;
+
+	comm = ptdev_entry_record(entry);
+	comm->header.type = PERF_RECORD_COMM;
+	comm->pid = pid;
+	comm->tid = tid;
+	strscpy(comm->name, task->comm, TASK_COMM_LEN);
+	*ptdev_sample_id(&comm->header) = (struct ptdev_sample_id){
+		.pid = pid, .tid = tid, .time = time, .id = PTDEV_ID_TASKS,
+	};
+	keep(&rec->ledger, entry, process, true);
+	return 0;
+}
+
+/* Makes up, as of @time, the records that the ledger lacks for running tasks. */
+int ptdev_tasks_scan(struct ptdev_recorder *rec, u64 time)
+{
+	struct ptdev_task_list list;
+	pid_t pid, scanned = 0;
+	struct mm_struct *mm;
+	size_t i;
+	int ret;
+
+	ret = ptdev_target_list_all(rec, &list);
+	if (ret)
+		return ret;
+
+	for (i = 0; i < list.count && !ret; i++) {
+		pid = task_tgid_nr_ns(list.tasks[i], rec->pid_ns);
+		if (!pid)
+			continue;
+		ret = scan_name(rec, list.tasks[i], pid, time);
+		mm = !ret && pid != scanned ? get_task_mm(list.tasks[i]) : NULL;
+		if (mm) {
+			ret = scan_mappings(rec, mm, pid, time);
+			scanned = pid;
+			mmput(mm);
+		}
+		cond_resched();
+	}
+	ptdev_task_list_free(&list);
+	ptdev_tasks_reap(rec, true);
+	return ret;
+}
+
+/* The entries are gone already. */
+void ptdev_tasks_free(struct ptdev_ledger *ledger)
+{
+	struct process *process;
+	unsigned long pid;
+
+	xa_for_each(&ledger->processes, pid, process)
+		put_process(ledger, process);
+	xa_destroy(&ledger->processes);
+}
