@@ -166,7 +166,7 @@ test_a_failure_leaves_no_half_file()
 			${command[*]@Q} --format $format -o folder/out 2>/dev/null"
 		assert_eq "$(ls -A folder) $(<folder/out)" 'out good'
 	done
-	assert_error 1 'shorter than' "${command[@]}" --format chrome -o new --min-duration 999999999
+	assert_error 1 'shorter than' "${command[@]}" --format chrome -o new --min-duration 9999999
 	[[ ! -e new ]] || fail 'an empty export left a file'
 	assert_error 1 'the capture itself' "${command[@]}" --format folded -o t.pt
 	assert_error 2 '--format takes' "${command[@]}" --format svg -o new

@@ -9,7 +9,8 @@
 #define SHRUNK_MIN	32
 #define ELLIPSIS	"..."
 
-static void __printf(3, 0) add(struct table *table, enum text_style style, const char *fmt, va_list args)
+static void __printf(3, 0) add(struct table *table, enum text_style style, const char *fmt,
+			       va_list args)
 {
 	char *text;
 

@@ -26,7 +26,8 @@ struct table {
  */
 void table_init(struct table *table, const char *titles);
 void table_add(struct table *table, const char *fmt, ...) __printf(2, 3);
-void table_add_styled(struct table *table, enum text_style style, const char *fmt, ...) __printf(3, 4);
+void table_add_styled(struct table *table, enum text_style style, const char *fmt, ...)
+	__printf(3, 4);
 /* Writes the table and frees it. On a terminal, the widest left column shrinks to fit. */
 void table_finish(struct table *table, struct writer *w);
 

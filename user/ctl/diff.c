@@ -12,7 +12,6 @@ enum {
 };
 
 static const struct option long_options[] = {
-	VIEWING_LONG_OPTIONS,
 	{ "threshold",	required_argument, NULL, OPTION_THRESHOLD },
 	{ "per",	required_argument, NULL, OPTION_PER },
 	{ "limit",	required_argument, NULL, OPTION_LIMIT },
@@ -144,5 +143,6 @@ const struct command diff_command = {
 		input_help,
 	},
 	.example = "ptdev-ctl diff old.data new.data --measure instructions --threshold 2%",
+	.shared_options = { viewing_options, input_options },
 	.run = run,
 };

@@ -6,7 +6,6 @@
 enum { OPTION_RANK = 0x100 };
 
 static const struct option long_options[] = {
-	VIEWING_LONG_OPTIONS,
 	{ "rank", required_argument, NULL, OPTION_RANK },
 	{}
 };
@@ -67,5 +66,6 @@ const struct command explain_command = {
 	},
 	.example = "ptdev-ctl record --freeze-on 'slow:handle>2ms' -o f.data -- ./server\n"
 		   "ptdev-ctl explain f.data",
+	.shared_options = { viewing_options, input_options },
 	.run = run,
 };

@@ -33,7 +33,6 @@ enum {
 static const char short_options[] = VIEWING_SHORT_OPTIONS "o:";
 
 static const struct option long_options[] = {
-	VIEWING_LONG_OPTIONS,
 	{ "format",	  required_argument, NULL, OPTION_FORMAT },
 	{ "output",	  required_argument, NULL, 'o' },
 	{ "min-duration", required_argument, NULL, OPTION_MIN_DURATION },
@@ -234,5 +233,6 @@ const struct command export_command = {
 	},
 	.example = "ptdev-ctl export f.data --format html -o f.html\n"
 		   "ptdev-ctl export f.data --format perfetto --min-duration 1us -o f.pftrace",
+	.shared_options = { viewing_options, input_options },
 	.run = run,
 };

@@ -40,24 +40,6 @@ enum {
 
 #define INPUT_SHORT_OPTIONS	"j:p:t:C:"
 
-#define INPUT_LONG_OPTIONS						\
-	{ "raw",	 no_argument,	    NULL, INPUT_RAW },		\
-	{ "image",	 required_argument, NULL, INPUT_IMAGE },	\
-	{ "cpu-model",	 required_argument, NULL, INPUT_CPU_MODEL },	\
-	{ "engine",	 required_argument, NULL, INPUT_ENGINE },	\
-	{ "jobs",	 required_argument, NULL, 'j' },		\
-	{ "from",	 required_argument, NULL, INPUT_FROM },		\
-	{ "to",		 required_argument, NULL, INPUT_TO },		\
-	{ "pid",	 required_argument, NULL, 'p' },		\
-	{ "tid",	 required_argument, NULL, 't' },		\
-	{ "cpu",	 required_argument, NULL, 'C' },		\
-	{ "function",	 required_argument, NULL, INPUT_FUNCTION },	\
-	{ "symfs",	 required_argument, NULL, INPUT_SYMFS },	\
-	{ "vmlinux",	 required_argument, NULL, INPUT_VMLINUX },	\
-	{ "kcore",	 required_argument, NULL, INPUT_KCORE },	\
-	{ "kallsyms",	 required_argument, NULL, INPUT_KALLSYMS },	\
-	{ "show-probes", no_argument,	    NULL, INPUT_SHOW_PROBES }
-
 /* For a command's @shared_options and @help. */
 extern const struct option input_options[];
 extern const char input_help[];

@@ -17,7 +17,6 @@ enum {
 };
 
 static const struct option long_options[] = {
-	VIEWING_LONG_OPTIONS,
 	{ "tree",	   no_argument,	      NULL, OPTION_TREE },
 	{ "callers",	   required_argument, NULL, OPTION_CALLERS },
 	{ "lines",	   no_argument,	      NULL, OPTION_LINES },
@@ -145,5 +144,6 @@ const struct command report_command = {
 	},
 	.example = "ptdev-ctl report f.data --sort p99\n"
 		   "ptdev-ctl report f.data --interruptions -C 3",
+	.shared_options = { viewing_options, input_options },
 	.run = run,
 };

@@ -7,6 +7,13 @@
 #include "base/units.h"
 #include "ctl/viewing.h"
 
+const struct option viewing_options[] = {
+	{ "measure",	required_argument, NULL, VIEWING_MEASURE },
+	{ "event",	required_argument, NULL, 'e' },
+	{ "json",	no_argument,	   NULL, VIEWING_JSON },
+	{}
+};
+
 const char viewing_help[] =
 	"Measuring:\n"
 	"      --measure WHAT   of a trace: time, cpu-time (less the time off the CPU) or\n"

@@ -14,12 +14,8 @@ enum {
 
 #define VIEWING_SHORT_OPTIONS	INPUT_SHORT_OPTIONS "e:"
 
-#define VIEWING_LONG_OPTIONS						\
-	{ "measure",	required_argument, NULL, VIEWING_MEASURE },	\
-	{ "event",	required_argument, NULL, 'e' },			\
-	{ "json",	no_argument,	   NULL, VIEWING_JSON },	\
-	INPUT_LONG_OPTIONS
-
+/* For a command's @shared_options and @help, before those of input.h. */
+extern const struct option viewing_options[];
 extern const char viewing_help[];
 
 struct viewing {
