@@ -165,7 +165,8 @@ static int read_binary(struct code_file *file, struct error *err)
 
 	if (fstat(file->fd, &status) || !S_ISREG(status.st_mode) || !status.st_size)
 		return error_set(err, ENOEXEC, "%s is not an executable or a library", file->path);
-	bytes = mmap(NULL, status.st_size, PROT_READ, MAP_PRIVATE, file->fd, 0);
+	/* libelf writes to its private copy when it unpacks a compressed section. */
+	bytes = mmap(NULL, status.st_size, PROT_READ | PROT_WRITE, MAP_PRIVATE, file->fd, 0);
 	if (bytes == MAP_FAILED)
 		return error_errno(err, errno, "cannot read %s", file->path);
 	file->bytes = bytes;
