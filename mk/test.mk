@@ -33,10 +33,12 @@ $(KERNEL_TOOLS):
 	@mkdir -p $(@D)
 	@kernel=$$(scripts/fetch-kernel 6.12) && ln -sfn "$$kernel/source" $@
 
+# The harness defines a fixture's functions without prototypes.
 $(TESTS)/%.o: selftests/%.c | $(KERNEL_TOOLS)
 	@mkdir -p $(@D)
 	@echo '  CC      $<'
-	@$(CC) $(TEST_CPPFLAGS) $(CPPFLAGS) $(USER_CFLAGS) -MMD -MP -c -o $@ $<
+	@$(CC) $(TEST_CPPFLAGS) $(CPPFLAGS) $(USER_CFLAGS) -Wno-missing-prototypes \
+		-MMD -MP -c -o $@ $<
 
 $(UNIT_TESTS): %: %.o $(call test_helpers,unit) $(BUILD)/core.a
 	@$(CC) $(USER_CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LDLIBS)
