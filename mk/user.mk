@@ -2,7 +2,7 @@
 #
 # ptdev-ctl. Each folder under user/ includes only from those before it in LAYERS.
 
-LAYERS := lib base capture image record decode view
+LAYERS := lib base capture image rescue record decode view
 PACKAGES := libelf libdw libdebuginfod libzstd zlib libbpf libtraceevent libkdumpfile
 
 CFLAGS ?= -O2 -g

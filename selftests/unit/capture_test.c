@@ -31,8 +31,8 @@ static struct buffer foreign_begin(struct perf_event_attr attr)
 	struct buffer file = {};
 
 	attr.size = sizeof(attr);
-	put_u64(&file, PERF_FILE_MAGIC);
-	put_u64(&file, PERF_PIPE_HEADER_SIZE);
+	put_le64(&file, PERF_FILE_MAGIC);
+	put_le64(&file, PERF_PIPE_HEADER_SIZE);
 	put(&file, &header, sizeof(header));
 	put(&file, &attr, sizeof(attr));
 	return file;
@@ -381,7 +381,7 @@ TEST(compressed_records_may_split_anywhere)
 	foreign_add(&file, PERF_RECORD_COMPRESSED, packed,
 		    ZSTD_compress(packed, sizeof(packed), plain.data, 101, 1));
 	foreign_add(&file, PERF_RECORD_FINISHED_ROUND, "", 0);
-	put_u64(&second, ZSTD_compress(packed, sizeof(packed), plain.data + 101, 219, 1));
+	put_le64(&second, ZSTD_compress(packed, sizeof(packed), plain.data + 101, 219, 1));
 	put(&second, packed, *(u64 *)second.data);
 	put_padding(&second, 8);
 	foreign_add(&file, PERF_RECORD_COMPRESSED2, second.data, second.size);

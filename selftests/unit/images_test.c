@@ -327,9 +327,9 @@ TEST_F(memory, files_come_from_symfs_or_the_build_id_cache)
 
 static void jit_record(struct buffer *dump, u32 type, u64 time, const struct buffer *body)
 {
-	put_u32(dump, type);
-	put_u32(dump, 16 + body->size);
-	put_u64(dump, time);
+	put_le32(dump, type);
+	put_le32(dump, 16 + body->size);
+	put_le64(dump, time);
 	put(dump, body->data, body->size);
 	free(body->data);
 }

@@ -75,11 +75,11 @@ void sketch_record(struct sketch *sketch, u32 type, u16 misc, struct buffer *bod
 		   u64 time)
 {
 	put_padding(body, sizeof(u64));
-	put_u32(body, tid);
-	put_u32(body, tid);
-	put_u64(body, time);
-	put_u64(body, 0);
-	put_u64(body, SKETCH_PT_ID);
+	put_le32(body, tid);
+	put_le32(body, tid);
+	put_le64(body, time);
+	put_le64(body, 0);
+	put_le64(body, SKETCH_PT_ID);
 	emit(sketch, type, misc, body->size, body);
 }
 

@@ -6,6 +6,7 @@
 #include "base/macros.h"
 
 #define CAPTURE_BLOB_MAX	(1ULL << 30)
+#define KERNEL_NAME		"[kernel.kallsyms]"
 
 /* These numbers are part of the capture format. */
 enum capture_blob_type {

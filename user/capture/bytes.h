@@ -86,12 +86,12 @@ static inline void *put(struct buffer *buffer, const void *data, size_t size)
 	return data ? memcpy(start, data, size) : memset(start, 0, size);
 }
 
-static inline void put_u32(struct buffer *buffer, u32 value)
+static inline void put_le32(struct buffer *buffer, u32 value)
 {
 	put(buffer, &value, sizeof(value));
 }
 
-static inline void put_u64(struct buffer *buffer, u64 value)
+static inline void put_le64(struct buffer *buffer, u64 value)
 {
 	put(buffer, &value, sizeof(value));
 }

@@ -10,32 +10,62 @@
 #define ZSTD_LEVEL	(-1)
 #define STEP_SIZE	(1 << 20)
 #define PART_SIZE	(OWN_SIZE_MAX - sizeof(struct own_blob_data))
-#define KERNEL_NAME	"[kernel.kallsyms]"
 
-/* perf finds the kernel, and each module, by a mapping without a process. */
-static void put_kernel_map(struct capture_writer *writer, const struct capture_blob *blob)
+void capture_writer_map(struct capture_writer *writer, s32 pid, const char *name, u64 address,
+			u64 size, u64 offset)
 {
 	const struct perf_event_attr *first = &writer->events.items[0].attr;
-	bool is_kernel = !strcmp(blob->name, KERNEL_NAME);
 	struct perf_mmap record = {
-		.header.misc = PERF_RECORD_MISC_KERNEL,
-		.pid = -1,
-		.start = blob->address,
-		.length = blob->size,
-		.offset = is_kernel ? blob->address : 0,
+		.header.misc = pid < 0 ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER,
+		.pid = pid,
+		.tid = max(pid, 0),
+		.start = address,
+		.length = size,
+		.offset = offset,
 	};
-	size_t start;
+	size_t start = sink_begin(writer, PERF_RECORD_MMAP, &record, sizeof(record));
 
-	if (blob->name[0] != '[' || (is_kernel && writer->has_kernel_map))
-		return;
-	writer->has_kernel_map |= is_kernel;
-	start = sink_begin(writer, PERF_RECORD_MMAP, &record, sizeof(record));
-	put_string(&writer->pending, is_kernel ? KERNEL_NAME "_text" : blob->name);
+	put(&writer->pending, name, strnlen(name, PATH_MAX - 1));
+	put(&writer->pending, NULL, 1);
 	put_padding(&writer->pending, sizeof(u64));
 	if (first->sample_id_all)
 		put(&writer->pending, NULL,
 		    __builtin_popcountll(first->sample_type & PERF_TRAILER_FIELDS) * sizeof(u64));
 	sink_end(writer, start);
+}
+
+/* perf finds the kernel, and each module, by a mapping without a process. */
+static void put_kernel_map(struct capture_writer *writer, const char *name, u64 address, u64 size)
+{
+	if (!writer->events.count || name[0] != '[')
+		return;
+	if (strcmp(name, KERNEL_NAME)) {
+		capture_writer_map(writer, -1, name, address, size, 0);
+	} else if (!writer->has_kernel_map) {
+		capture_writer_map(writer, -1, KERNEL_NAME "_text", address, size, address);
+		writer->has_kernel_map = true;
+	}
+}
+
+/* The address in the line of kallsyms that ends with @tail, or 0. */
+static u64 kallsyms_address(const char *text, size_t size, const char *tail)
+{
+	const char *found = memmem(text, size, tail, strlen(tail)), *before;
+
+	if (!found)
+		return 0;
+	before = memrchr(text, '\n', found - text);
+	return strtoull(before ? before + 1 : text, NULL, 16);
+}
+
+/* Samples need no text, but perf still has to learn where the kernel is. */
+static void map_kallsyms(struct capture_writer *writer, const char *text, size_t size)
+{
+	u64 start = kallsyms_address(text, size, " _text\n");
+	u64 end = kallsyms_address(text, size, " _etext\n");
+
+	if (start && start < end)
+		put_kernel_map(writer, KERNEL_NAME, start, end - start);
 }
 
 static int begin_blob(struct capture_writer *writer, const struct capture_blob *blob,
@@ -71,8 +101,8 @@ static int begin_blob(struct capture_writer *writer, const struct capture_blob *
 	start = sink_begin_own(writer, OWN_BLOB, &record, sizeof(record));
 	sink_span(writer, start, offsetof(struct own_blob, name), name, strlen(name) + 1);
 	sink_end(writer, start);
-	if (blob->type == CAPTURE_BLOB_KERNEL && writer->events.count && *name)
-		put_kernel_map(writer, blob);
+	if (blob->type == CAPTURE_BLOB_KERNEL)
+		put_kernel_map(writer, name, blob->address, blob->size);
 	return 0;
 }
 
@@ -106,6 +136,8 @@ int capture_writer_blob(struct capture_writer *writer, const struct capture_blob
 	int ret = begin_blob(writer, blob, err);
 	u64 left = blob->size;
 
+	if (blob->type == CAPTURE_BLOB_KALLSYMS && !writer->has_kernel_map)
+		map_kallsyms(writer, bytes, blob->size);
 	for (; !ret && left > STEP_SIZE; left -= STEP_SIZE, bytes += STEP_SIZE)
 		ret = add_bytes(writer, bytes, STEP_SIZE, false, err);
 	return ret ?: add_bytes(writer, bytes, left, true, err);

@@ -83,7 +83,7 @@ void mapped_close(struct mapped *mapped)
 	*mapped = (struct mapped){};
 }
 
-static int open_scratch(struct error *err)
+int scratch_open(struct error *err)
 {
 	int fd = open(getenv("TMPDIR") ?: "/tmp", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
 
@@ -137,7 +137,7 @@ static int map_pipe(struct mapped *mapped, int fd, const char *path,
 	if (isatty(fd))
 		return error_set(err, EINVAL, "%s is a terminal: name a file, or pipe one in",
 				 path);
-	scratch = open_scratch(err);
+	scratch = scratch_open(err);
 	if (scratch < 0)
 		return scratch;
 	ret = spool(fd, scratch, path, accept, err);
@@ -175,7 +175,7 @@ struct inflater *inflater_new(struct error *err)
 {
 	struct inflater *inflater = xzalloc(sizeof(*inflater));
 
-	inflater->fd = open_scratch(err);
+	inflater->fd = scratch_open(err);
 	if (inflater->fd < 0) {
 		free(inflater);
 		return NULL;

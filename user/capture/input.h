@@ -23,6 +23,8 @@ int mapped_read(struct mapped *mapped, const char *path, bool (*accept)(const u8
 		struct error *err);
 void mapped_close(struct mapped *mapped);
 
+/* A file without a name. Returns its descriptor, or a negative errno. */
+int scratch_open(struct error *err);
 /* Returns 0 or a negative errno. */
 int write_fully(int fd, const void *data, size_t size);
 

@@ -26,7 +26,7 @@ static bool put_perf_string(struct buffer *out, const char *text)
 {
 	size_t length = strlen(text), size = round_up(length + 1, sizeof(u64));
 
-	put_u32(out, size);
+	put_le32(out, size);
 	memcpy(put(out, NULL, size), text, length);
 	return true;
 }
@@ -35,7 +35,7 @@ static void put_ids(struct buffer *out, const struct written_event *event, size_
 		    size_t count)
 {
 	for (size_t i = first; i < first + count; i++)
-		put_u64(out, event->ids.items[i].id);
+		put_le64(out, event->ids.items[i].id);
 }
 
 struct perf_section preamble_put_attrs(const struct capture_writer *writer, struct buffer *out,
@@ -48,8 +48,8 @@ struct perf_section preamble_put_attrs(const struct capture_writer *writer, stru
 	attrs = offset + out->size;
 	array_for_each(event, &writer->events) {
 		put(out, event->attr_bytes, WRITTEN_ATTR_SIZE);
-		put_u64(out, ids);
-		put_u64(out, event->ids.count * sizeof(u64));
+		put_le64(out, ids);
+		put_le64(out, event->ids.count * sizeof(u64));
 		ids += event->ids.count * sizeof(u64);
 	}
 	return (struct perf_section){ attrs, offset + out->size - attrs };
@@ -57,11 +57,11 @@ struct perf_section preamble_put_attrs(const struct capture_writer *writer, stru
 
 static void put_event_names(const struct capture_writer *writer, struct buffer *out)
 {
-	put_u32(out, writer->events.count);
-	put_u32(out, WRITTEN_ATTR_SIZE);
+	put_le32(out, writer->events.count);
+	put_le32(out, WRITTEN_ATTR_SIZE);
 	array_for_each(event, &writer->events) {
 		put(out, event->attr_bytes, WRITTEN_ATTR_SIZE);
-		put_u32(out, event->ids.count);
+		put_le32(out, event->ids.count);
 		put_perf_string(out, event->name);
 		put_ids(out, event, 0, event->ids.count);
 	}
@@ -75,9 +75,8 @@ bool preamble_put_feature(const struct capture_writer *writer, struct buffer *ou
 
 	switch (feature) {
 	case PERF_FEATURE_TRACING_DATA:
-		if (writer->tracepoints.count)
-			tracepoints_put(out, writer->tracepoints.items, writer->tracepoints.count);
-		return writer->tracepoints.count;
+		put(out, writer->tracing.data, writer->tracing.size);
+		return writer->tracing.size;
 	case PERF_FEATURE_HOSTNAME:
 		return put_perf_string(out, machine->hostname);
 	case PERF_FEATURE_OSRELEASE:
@@ -87,8 +86,8 @@ bool preamble_put_feature(const struct capture_writer *writer, struct buffer *ou
 	case PERF_FEATURE_ARCH:
 		return machine->arch[0] && put_perf_string(out, machine->arch);
 	case PERF_FEATURE_NRCPUS:
-		put_u32(out, machine->cpu_count);
-		put_u32(out, machine->cpu_count);
+		put_le32(out, machine->cpu_count);
+		put_le32(out, machine->cpu_count);
 		return true;
 	case PERF_FEATURE_CPUDESC:
 		return put_perf_string(out, machine->cpu_name);
@@ -119,8 +118,8 @@ static void put_name_record(struct capture_writer *writer, const struct written_
 	size_t start = sink_begin(writer, PERF_RECORD_EVENT_UPDATE, NULL,
 				  sizeof(struct perf_header));
 
-	put_u64(&writer->pending, PERF_EVENT_UPDATE_NAME);
-	put_u64(&writer->pending, event->ids.items[event->ids_announced].id);
+	put_le64(&writer->pending, PERF_EVENT_UPDATE_NAME);
+	put_le64(&writer->pending, event->ids.items[event->ids_announced].id);
 	put_string(&writer->pending, event->name);
 	sink_end(writer, start);
 }
@@ -193,13 +192,13 @@ static void put_pipe_features(struct capture_writer *writer)
 	for (u64 feature = PERF_FEATURE_HOSTNAME; feature <= PERF_FEATURE_CPUID; feature++) {
 		start = sink_begin(writer, PERF_RECORD_HEADER_FEATURE, NULL,
 				   sizeof(struct perf_header));
-		put_u64(out, feature);
+		put_le64(out, feature);
 		if (preamble_put_feature(writer, out, feature))
 			sink_end(writer, start);
 		else
 			out->size = start;
 	}
-	if (!writer->tracepoints.count)
+	if (!writer->tracing.size)
 		return;
 	start = sink_begin(writer, PERF_RECORD_HEADER_TRACING_DATA, NULL, sizeof(*tracing));
 	sink_end(writer, start);
@@ -238,10 +237,6 @@ static void put_auxtrace_info(struct capture_writer *writer, unsigned int flags)
 {
 	const struct capture_machine *machine = &writer->machine;
 	struct perf_auxtrace_info record = { .type = PERF_AUXTRACE_INTEL_PT };
-	/*
-	 * Never PERF_PT_SNAPSHOT: with it, perf takes the records that make up a ring
-	 * for separate snapshots, and drops the start of each.
-	 */
 	const u64 words[PERF_PT_INFO_WORDS] = {
 		[PERF_PT_PMU_TYPE]		= machine->pt_pmu_type,
 		[PERF_PT_TIME_SHIFT]		= machine->clock.shift,
@@ -251,6 +246,8 @@ static void put_auxtrace_info(struct capture_writer *writer, unsigned int flags)
 		[PERF_PT_TSC_BIT]		= PT_CONFIG_TSC,
 		[PERF_PT_NORETCOMP_BIT]		= PT_CONFIG_NORETCOMP,
 		[PERF_PT_SWITCH_SOURCE]		= switch_source(writer, flags),
+		/* perf would take each record of a flight recorder's ring for a snapshot. */
+		[PERF_PT_SNAPSHOT]		= !!(flags & CAPTURE_PT_SEPARATE),
 		[PERF_PT_PER_CPU]		= !(flags & CAPTURE_PT_PER_THREAD),
 		[PERF_PT_MTC_BIT]		= PT_CONFIG_MTC,
 		[PERF_PT_MTC_PERIOD_BITS]	= PT_CONFIG_MTC_PERIOD,

@@ -30,6 +30,7 @@ struct capture_writer {
 	ARRAY_OF(struct written_event) events;
 	struct u64_map known_ids;
 	ARRAY_OF(struct tracepoint_format) tracepoints;
+	struct buffer tracing;		/* all of them, as perf's tracing data */
 
 	struct perf_file_header header;
 	struct buffer pending;		/* whole records that sink_flush() has yet to write */
@@ -52,6 +53,8 @@ void sink_span(struct capture_writer *writer, size_t start, size_t field, const 
 	       size_t size);
 void sink_end(struct capture_writer *writer, size_t start);
 void sink_setting(struct capture_writer *writer, const char *key, const char *value);
+/* Writes at once, past writer->pending. */
+int sink_write(struct capture_writer *writer, const void *data, size_t size, struct error *err);
 int sink_flush(struct capture_writer *writer, struct error *err);
 
 /* preamble.c */

@@ -18,7 +18,7 @@ static const char page_header[] =
 
 static void put_text(struct buffer *out, const char *text)
 {
-	put_u64(out, strlen(text));
+	put_le64(out, strlen(text));
 	put(out, text, strlen(text));
 }
 
@@ -29,21 +29,21 @@ void tracepoints_put(struct buffer *out, const struct tracepoint_format *formats
 	put(out, TRACING_MAGIC, strlen(TRACING_MAGIC));
 	put_string(out, "0.6");
 	put(out, little_endian_64_bit, sizeof(little_endian_64_bit));
-	put_u32(out, TRACING_PAGE_SIZE);
+	put_le32(out, TRACING_PAGE_SIZE);
 	put_string(out, "header_page");
 	put_text(out, page_header);
 	put_string(out, "header_event");
 	put_text(out, "");
-	put_u32(out, 0);		/* ftrace's own events */
-	put_u32(out, count);		/* systems, which may repeat */
+	put_le32(out, 0);		/* ftrace's own events */
+	put_le32(out, count);		/* systems, which may repeat */
 	for (size_t i = 0; i < count; i++) {
 		put_string(out, formats[i].system);
-		put_u32(out, 1);
+		put_le32(out, 1);
 		put_text(out, formats[i].text);
 	}
-	put_u32(out, 0);		/* kallsyms */
-	put_u32(out, 0);		/* printk formats */
-	put_u64(out, 0);		/* command names */
+	put_le32(out, 0);		/* kallsyms */
+	put_le32(out, 0);		/* printk formats */
+	put_le64(out, 0);		/* command names */
 }
 
 /*

@@ -41,6 +41,7 @@ void capture_writer_free(struct capture_writer *writer)
 	u64_map_free(&writer->known_ids);
 	free(writer->events.items);
 	free(writer->tracepoints.items);
+	free(writer->tracing.data);
 	free(writer->pending.data);
 	free(writer->name);
 	free(writer);
@@ -166,8 +167,7 @@ static void keep_whole_records(struct capture_writer *writer, const u8 *data, si
 		lseek(writer->fd, writer->size, SEEK_SET);
 }
 
-static int write_records(struct capture_writer *writer, const void *data, size_t size,
-			 struct error *err)
+int sink_write(struct capture_writer *writer, const void *data, size_t size, struct error *err)
 {
 	if (writer->failure || !size)
 		return report_failure(writer, err);
@@ -194,7 +194,7 @@ int sink_flush(struct capture_writer *writer, struct error *err)
 		preamble_put_news(writer);
 		writer->grew = true;
 	}
-	ret = write_records(writer, writer->pending.data, writer->pending.size, err);
+	ret = sink_write(writer, writer->pending.data, writer->pending.size, err);
 	writer->pending.size = 0;
 	return ret;
 }
@@ -222,16 +222,11 @@ static int write_header(struct capture_writer *writer, struct error *err)
 
 static int carry_tracepoints(struct capture_writer *writer, struct error *err)
 {
-	struct capture_blob blob = { .type = CAPTURE_BLOB_TRACING, .name = "" };
-	struct buffer formats = {};
-	int ret;
+	struct capture_blob blob = { .type = CAPTURE_BLOB_TRACING, .size = writer->tracing.size };
 
-	if (!writer->seekable || !preamble_put_feature(writer, &formats, PERF_FEATURE_TRACING_DATA))
+	if (!writer->seekable || !blob.size)
 		return 0;
-	blob.size = formats.size;
-	ret = capture_writer_blob(writer, &blob, formats.data, err);
-	free(formats.data);
-	return ret;
+	return capture_writer_blob(writer, &blob, writer->tracing.data, err);
 }
 
 int capture_writer_begin(struct capture_writer *writer, const struct capture_machine *machine,
@@ -240,6 +235,9 @@ int capture_writer_begin(struct capture_writer *writer, const struct capture_mac
 	int ret;
 
 	writer->machine = *machine;
+	if (writer->tracepoints.count)
+		tracepoints_put(&writer->tracing, writer->tracepoints.items,
+				writer->tracepoints.count);
 	ret = write_header(writer, err);
 	if (ret)
 		return ret;
@@ -270,7 +268,7 @@ size_t capture_record_span(const void *data, size_t size)
 int capture_writer_records(struct capture_writer *writer, const void *data, size_t size,
 			   struct error *err)
 {
-	return sink_flush(writer, err) ?: write_records(writer, data, size, err);
+	return sink_flush(writer, err) ?: sink_write(writer, data, size, err);
 }
 
 u64 capture_writer_size(const struct capture_writer *writer)
@@ -297,8 +295,8 @@ static void put_trailer(const struct capture_writer *writer, struct buffer *out,
 	}
 	base = writer->size + table.count * sizeof(*table.items);
 	array_for_each(section, &table) {
-		put_u64(out, base + section->offset);
-		put_u64(out, section->size);
+		put_le64(out, base + section->offset);
+		put_le64(out, section->size);
 	}
 	put(out, sections.data, sections.size);
 	if (writer->grew)

@@ -39,6 +39,7 @@ void capture_writer_add_tracepoint(struct capture_writer *writer, const char *sy
 #define CAPTURE_PT_SNAPSHOT	BIT(0)	/* the PT rings are overwritten, not streamed */
 #define CAPTURE_PT_PER_THREAD	BIT(1)	/* they belong to threads, not to CPUs */
 #define CAPTURE_PT_CPU_WIDE	BIT(2)	/* they hold all tasks: switches are SWITCH_CPU_WIDE */
+#define CAPTURE_PT_SEPARATE	BIT(3)	/* no AUXTRACE record continues the one before */
 
 /* The PT event is the one whose attr.type is machine->pt_pmu_type. */
 int capture_writer_begin(struct capture_writer *writer, const struct capture_machine *machine,
@@ -67,6 +68,23 @@ int capture_writer_blob(struct capture_writer *writer, const struct capture_blob
  */
 int capture_writer_blob_fd(struct capture_writer *writer, const struct capture_blob *blob,
 			   int fd, u64 offset, struct error *err);
+
+/* Announces a mapping that was there from the start. @pid is -1 for the kernel. */
+void capture_writer_map(struct capture_writer *writer, s32 pid, const char *name, u64 address,
+			u64 size, u64 offset);
+
+struct capture;
+
+/*
+ * For a copy of @capture for perf: the first adds its events and begins, the second
+ * writes its traces. A raw trace becomes that of thread CAPTURE_RAW_TID.
+ */
+int capture_writer_begin_copy(struct capture_writer *writer, const struct capture *capture,
+			      struct error *err);
+int capture_writer_copy_traces(struct capture_writer *writer, const struct capture *capture,
+			       struct error *err);
+
+#define CAPTURE_RAW_TID	1
 
 /* The bytes written so far. */
 u64 capture_writer_size(const struct capture_writer *writer);

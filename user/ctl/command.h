@@ -57,6 +57,7 @@ extern const struct command explain_command;
 extern const struct command report_command;
 extern const struct command diff_command;
 extern const struct command export_command;
+extern const struct command rescue_command;
 
 /* Runs @command, and turns a failure to write its standard output into a status. */
 int command_run(const struct command *command, int argc, char **argv);

@@ -101,8 +101,6 @@ static int check_request(const struct request *request)
 		return command_usage("--explain goes with --format html");
 	if (request->format == PERF && (request->selects || to_stdout))
 		return command_usage("--format perf unpacks the whole capture, into a new folder");
-	if (request->format == PERF && request->viewing.input.options.raw)
-		return command_usage("perf cannot read a raw trace; choose another --format");
 	if (to_stdout && request->viewing.json)
 		return command_usage("--json needs standard output; give -o a file");
 	if (to_stdout && isatty(STDOUT_FILENO) &&
@@ -192,6 +190,54 @@ static int export_view(struct request *request)
 	return status;
 }
 
+static void tell_perf_command(struct request *request, const char *command)
+{
+	struct json *json = request->viewing.json;
+
+	if (!json) {
+		command_note("read it with: %s", command);
+		return;
+	}
+	json_begin_object(json, NULL);
+	json_string(json, "format", format_names[PERF]);
+	json_string(json, "output", request->output);
+	json_string(json, "command", command);
+	json_end_object(json);
+}
+
+static int export_for_perf(struct request *request)
+{
+	const struct decode_options *options = &request->viewing.input.options;
+	const struct image_options where = {
+		.images = options->images.items, .image_count = options->images.count,
+		.symfs = options->symfs, .kallsyms = options->kallsyms,
+		.vmlinux = options->vmlinux, .kcore = options->kcore,
+	};
+	struct images *images = NULL;
+	struct capture *capture;
+	char *command = NULL;
+	struct error err;
+	int ret = -EINVAL;
+
+	capture = options->raw ? capture_open_raw(request->input, options->cpu_model, &err) :
+				 capture_open(request->input, &err);
+	if (capture)
+		images = images_new(capture, &where, &err);
+	if (images)
+		ret = unpack_for_perf(capture, images, request->output, &command, &err);
+	if (!ret) {
+		array_for_each(warning, &capture->warnings)
+			command_warn("%s", *warning);
+		for (size_t i = 0; images_warning(images, i); i++)
+			command_warn("%s", images_warning(images, i));
+		tell_perf_command(request, command);
+	}
+	free(command);
+	images_free(images);
+	capture_close(capture);
+	return viewing_end_output(&request->viewing, ret, &err);
+}
+
 static int run(int argc, char **argv)
 {
 	struct request request = { .format = -1 };
@@ -207,7 +253,7 @@ static int run(int argc, char **argv)
 	request.input = argv[optind];
 	status = status ?: check_request(&request);
 	if (!status)
-		status = request.format == PERF ? command_failf("this build cannot unpack for perf") : export_view(&request);
+		status = request.format == PERF ? export_for_perf(&request) : export_view(&request);
 	viewing_free(&request.viewing);
 	return status;
 }

@@ -28,6 +28,7 @@ static const struct command *const commands[] = {
 	&report_command,
 	&diff_command,
 	&export_command,
+	&rescue_command,
 	&help_command,
 };
 

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The kernel's symbols and, for captures that lack it, its text: kallsyms, vmlinux and kcore. */
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
 #include "base/sysfile.h"
+#include "image/core.h"
 #include "image/locate.h"
 #include "image/model.h"
 
@@ -188,52 +188,17 @@ const struct symtab *kernel_symbols(struct images *images, const struct object *
 	return NULL;
 }
 
-static bool read_at(int fd, void *buffer, size_t size, u64 offset)
-{
-	while (size) {
-		ssize_t got = pread(fd, buffer, size, offset);
-
-		if (got <= 0)
-			return false;
-		buffer += got;
-		offset += got;
-		size -= got;
-	}
-	return true;
-}
-
-static bool read_core_header(int fd, Elf64_Ehdr *header)
-{
-	return read_at(fd, header, sizeof(*header), 0) &&
-	       !memcmp(header->e_ident, ELFMAG, SELFMAG) && header->e_ident[EI_CLASS] == ELFCLASS64;
-}
-
-/* Not with libelf: /proc/kcore cannot be mapped, and is far too large to read. */
 static bool read_kcore(int fd, struct object *object)
 {
-	Elf64_Phdr segment;
-	Elf64_Ehdr header;
+	size_t size = min(object->length, (u64)KERNEL_OBJECT_MAX);
 
-	if (fd < 0 || !read_core_header(fd, &header))
+	if (fd < 0)
 		return false;
-	for (size_t i = 0; i < header.e_phnum; i++) {
-		u64 offset, size;
-
-		if (!read_at(fd, &segment, sizeof(segment), header.e_phoff + i * sizeof(segment)))
-			break;
-		offset = object->address - segment.p_vaddr;
-		if (segment.p_type != PT_LOAD || offset >= segment.p_filesz)
-			continue;
-		size = min(object->length, (u64)KERNEL_OBJECT_MAX);
-		size = min(size, segment.p_filesz - offset);
-		object->copy = xrealloc_array(object->copy, size, 1);
-		if (read_at(fd, object->copy, size, segment.p_offset + offset)) {
-			object->bytes = object->copy;
-			object->size = size;
-			return true;
-		}
-	}
-	return false;
+	object->copy = xmalloc_bytes(size);
+	object->size = core_read(fd, object->address, object->copy, size);
+	object->copy = xrealloc_array(object->copy, object->size, 1);
+	object->bytes = object->size ? object->copy : NULL;
+	return object->size;
 }
 
 static void read_vmlinux(struct images *images, struct object *object)
@@ -274,24 +239,18 @@ void kernel_files_read(struct images *images, struct object *object)
 
 static int open_kcore(struct images *images, struct error *err)
 {
-	const char *path = images->options.kcore;
 	int *fd = &images->kernel.kcore;
-	Elf64_Ehdr header;
 
-	if (!path && images->capture->folder) {
-		char *inside = xformat("%s/kcore_dir/kcore", images->capture->path);
-
-		*fd = open(inside, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-		free(inside);
+	if (images->options.kcore) {
+		*fd = core_open(images->options.kcore, err);
+		return min(*fd, 0);
 	}
-	if (!path)
-		return 0;
-	*fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-	if (*fd < 0)
-		return error_errno(err, errno, "cannot open %s", path);
-	if (!read_core_header(*fd, &header))
-		return error_set(err, ENOEXEC, "%s is no ELF core: give /proc/kcore or a copy of it",
-				 path);
+	if (images->capture->folder) {
+		char *path = xformat("%s/kcore_dir/kcore", images->capture->path);
+
+		*fd = core_open(path, err);
+		free(path);
+	}
 	return 0;
 }
 

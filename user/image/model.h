@@ -12,7 +12,6 @@
 #include "capture/input.h"
 #include "image/space.h"
 
-#define KERNEL_NAME		"[kernel.kallsyms]"
 #define KERNEL_OBJECT_MAX	(256 << 20)
 #define INT3			0xcc	/* fills what is not known of a copy */
 
@@ -128,7 +127,7 @@ struct kernel {
 	u64 kallsyms_bias, vmlinux_bias;
 	struct binary *vmlinux;
 	bool sought_vmlinux, is_running;
-	int kcore;			/* -1 for none */
+	int kcore;			/* negative for none */
 };
 
 struct carried_file {
@@ -185,6 +184,7 @@ struct mapping {
 	bool executable;
 };
 
+struct mapping mapping_of(const struct capture_record *record);
 void files_index(struct images *images);
 struct object *files_object(struct images *images, const struct mapping *mapping);
 void files_load(struct images *images, struct object *object);

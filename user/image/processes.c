@@ -154,11 +154,10 @@ static void note_user_mapping(struct images *images, const struct mapping *mappi
 	space_map(own_space(images, epoch), &region);
 }
 
-static void note_mapping(struct images *images, const struct capture_record *record)
+struct mapping mapping_of(const struct capture_record *record)
 {
 	const struct perf_mmap2 *mmap2 = record->data;
 	const struct perf_mmap *mmap = record->data;
-	u16 mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 	struct mapping mapping = {
 		.pid = mmap->pid,
 		.time = record->time,
@@ -178,14 +177,21 @@ static void note_mapping(struct images *images, const struct capture_record *rec
 		mapping.inode = mmap2->inode;
 		mapping.generation = mmap2->generation;
 	}
-	if (mode == PERF_RECORD_MISC_GUEST_KERNEL || mode == PERF_RECORD_MISC_GUEST_USER)
-		return;
+	return mapping;
+}
+
+static void note_mapping(struct images *images, const struct capture_record *record)
+{
+	u16 mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+	struct mapping mapping = mapping_of(record);
+	const struct perf_mmap *mmap = record->data;
+
 	if (mode == PERF_RECORD_MISC_KERNEL) {
 		kernel_note_mapping(images, &mapping);
-		return;
+	} else if (mode != PERF_RECORD_MISC_GUEST_KERNEL && mode != PERF_RECORD_MISC_GUEST_USER) {
+		meet_thread(images, mmap->pid, mmap->tid, record->time);
+		note_user_mapping(images, &mapping);
 	}
-	meet_thread(images, mmap->pid, mmap->tid, record->time);
-	note_user_mapping(images, &mapping);
 }
 
 void processes_note(struct images *images, const struct capture_record *record)

@@ -1,0 +1,313 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Code and symbols for a rescued capture. A dump has the kernel's own. A log has
+ * none, so they come from another boot of the same kernel and are moved to where
+ * the dead one was. Programs come from this machine's disk, if they are still there.
+ */
+#include <elf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "base/hash.h"
+#include "image/binary.h"
+#include "image/core.h"
+#include "rescue/wreck.h"
+
+#define TEXT_MAX		(256 << 20)
+#define MODULE_SLOTS_MAX	65536
+#define MODULE_SYMBOLS_MAX	(1 << 20)
+#define SYMBOL_NAME_SIZE	512
+#define VDSO_MAX		(1 << 20)
+
+struct modules {
+	ARRAY_OF(struct ptdev_crash_module) all;
+};
+
+static void carry(struct salvage *salvage, enum capture_blob_type type, const char *name,
+		  u64 address, const void *bytes, size_t size)
+{
+	struct capture_blob blob = {
+		.type = type, .name = name, .address = address, .size = size, .time = salvage->time
+	};
+
+	capture_writer_blob(salvage->writer, &blob, bytes, salvage->err);
+}
+
+static void read_modules(struct salvage *salvage, struct modules *modules)
+{
+	const struct ptdev_crash_descriptor *descriptor = &salvage->wreck->descriptor;
+	struct ptdev_crash_module module;
+
+	for (u64 slot = 0; slot < min(descriptor->module_slots, (u64)MODULE_SLOTS_MAX); slot++) {
+		if (!vmcore_read(salvage->vmcore, descriptor->modules + slot * sizeof(module),
+				 &module, sizeof(module)) || !module.size)
+			continue;
+		module.name[sizeof(module.name) - 1] = '\0';
+		*array_push(&modules->all) = module;
+	}
+}
+
+static void put_module_symbols(struct vmcore *vmcore, const struct ptdev_crash_module *module,
+			       struct buffer *lines)
+{
+	char *owner = xformat("[%s]", module->name), name[SYMBOL_NAME_SIZE + 1] = "";
+	Elf64_Sym symbol;
+
+	for (u64 i = 0; i < min(module->symbol_count, (u64)MODULE_SYMBOLS_MAX) &&
+	     vmcore_read(vmcore, module->symbols + i * sizeof(symbol), &symbol, sizeof(symbol)); i++) {
+		if (symbol.st_value - module->text >= module->size)
+			continue;
+		vmcore_read(vmcore, module->strings + symbol.st_name, name, SYMBOL_NAME_SIZE);
+		if (name[0] && strncmp(name, ".L", 2))
+			kallsyms_put(lines, symbol.st_value,
+				     ELF64_ST_BIND(symbol.st_info) == STB_LOCAL ? 't' : 'T', name,
+				     owner);
+	}
+	free(owner);
+}
+
+/* Names the code at @start, and shortens *@size to where that name ends. To be freed. */
+static char *name_code(const struct salvage *salvage, const struct modules *modules, u64 start,
+		       u64 *size)
+{
+	array_for_each(module, &modules->all) {
+		if (start - module->text < module->size) {
+			*size = min(*size, round_up(module->text + module->size, VMCORE_PAGE_SIZE) -
+					   start);
+			return xformat("[%s]", module->name);
+		}
+	}
+	array_for_each(module, &modules->all)
+		if (module->text - start < *size)
+			*size = module->text - start;
+	return xstrcopy(salvage->wreck->descriptor.anchor - start < *size ? KERNEL_NAME :
+									    "generated code");
+}
+
+/* Everything that is executable: also BPF programs, trampolines and a module's init text. */
+static void carry_dumped_text(struct salvage *salvage, const struct modules *modules)
+{
+	u64 start = 0, size, total = 0;
+	bool whole = true;
+
+	for (; total < 2 * TEXT_MAX && (size = vmcore_next_code(salvage->vmcore, &start));
+	     start += size, total += size) {
+		char *name;
+		u8 *bytes;
+
+		size = min(size, (u64)TEXT_MAX);
+		name = name_code(salvage, modules, start, &size);
+		size = size ?: VMCORE_PAGE_SIZE;
+		bytes = xmalloc_bytes(size);
+		whole &= vmcore_read(salvage->vmcore, start, bytes, size);
+		carry(salvage, CAPTURE_BLOB_KERNEL, name, start, bytes, size);
+		free(bytes);
+		free(name);
+	}
+	if (!whole || !total)
+		salvage_warn(salvage, "%s lacks pages of the kernel's code: expect decoding errors",
+			     salvage->path);
+}
+
+/* struct vdso_image begins with the address and the size. */
+static void carry_dumped_vdso(struct salvage *salvage, u64 address)
+{
+	u64 image[2];
+	u8 *bytes;
+
+	if (!address || !vmcore_read(salvage->vmcore, address, image, sizeof(image)) ||
+	    image[1] > VDSO_MAX)
+		return;
+	bytes = xmalloc_bytes(image[1]);
+	if (vmcore_read(salvage->vmcore, image[0], bytes, image[1]))
+		carry(salvage, CAPTURE_BLOB_VDSO, "[vdso]", 0, bytes, image[1]);
+	free(bytes);
+}
+
+/* The same kernel as the dead one, from another boot or from its vmlinux. */
+struct twin {
+	struct binary *vmlinux;
+	struct symtab *kallsyms;
+	const struct symtab *symbols;	/* from one of these two, or NULL */
+	int text;			/* negative for none */
+	u64 shift;			/* from its addresses to the dead one's */
+};
+
+static bool twin_address(const struct twin *twin, const char *name, u64 *address)
+{
+	const struct symbol *symbol = symtab_find_name(twin->symbols, name, NULL);
+
+	*address = symbol ? symbol->address : 0;
+	return symbol;
+}
+
+static int open_twin(struct salvage *salvage, struct twin *twin)
+{
+	const struct rescue_options *options = salvage->options;
+	const char *text = options->kcore ?: options->vmlinux;
+	struct error *err = salvage->err;
+	struct utsname system;
+	u64 anchor;
+
+	if (options->kallsyms) {
+		twin->kallsyms = symtab_read_kallsyms(options->kallsyms, err);
+		if (!twin->kallsyms)
+			return -EINVAL;
+	} else if (options->vmlinux) {
+		twin->vmlinux = binary_open(options->vmlinux, err);
+		if (!twin->vmlinux)
+			return -EINVAL;
+	} else if (!uname(&system) && !strcmp(system.release, salvage->wreck->descriptor.release)) {
+		twin->kallsyms = symtab_read_kallsyms("/proc/kallsyms", err);
+		twin->text = text ? -1 : core_open("/proc/kcore", err);
+	}
+	if (text) {
+		twin->text = core_open(text, err);
+		if (twin->text < 0)
+			return twin->text;
+	}
+
+	twin->symbols = twin->vmlinux ? binary_symbols(twin->vmlinux) : twin->kallsyms;
+	if (!twin->symbols)
+		return 0;
+	/* KASLR moves a kernel by whole large pages. */
+	twin_address(twin, CRASH_ANCHOR_NAME, &anchor);
+	twin->shift = salvage->wreck->descriptor.anchor - anchor;
+	if (anchor && !(twin->shift % (2 << 20)))
+		return 0;
+	twin->symbols = NULL;
+	if (!options->kallsyms && !options->vmlinux)
+		return 0;
+	return error_set(err, EINVAL, "%s is not of the kernel that crashed: give that of %s",
+			 options->kallsyms ?: options->vmlinux, salvage->wreck->descriptor.release);
+}
+
+static void put_twin_symbols(const struct twin *twin, struct buffer *lines)
+{
+	size_t count;
+	const struct symbol *symbols = symtab_symbols(twin->symbols, &count);
+
+	for (const struct symbol *symbol = symbols; symbol < symbols + count; symbol++)
+		if (!(symbol->flags & SYMBOL_DATA) && !strcmp(symbol->module, "[kernel]"))
+			kallsyms_put(lines, symbol->address + twin->shift,
+				     symbol->flags & SYMBOL_GLOBAL ? 'T' : 't', symbol->name, NULL);
+}
+
+/* Branches are relative, so moved text decodes as well as the original. */
+static bool carry_twin_text(struct salvage *salvage, const struct twin *twin)
+{
+	u64 start, end;
+	size_t size;
+	u8 *bytes;
+
+	if (!twin->symbols || twin->text < 0 || !twin_address(twin, "_text", &start) ||
+	    !twin_address(twin, "_etext", &end) || end - start > TEXT_MAX)
+		return false;
+	bytes = xmalloc_bytes(end - start);
+	size = core_read(twin->text, start, bytes, end - start);
+	if (size)
+		carry(salvage, CAPTURE_BLOB_KERNEL, KERNEL_NAME, start + twin->shift, bytes, size);
+	free(bytes);
+	return size;
+}
+
+static int borrow_from_twin(struct salvage *salvage, bool wants_text, struct buffer *lines)
+{
+	struct twin twin = { .text = -1 };
+	int ret = open_twin(salvage, &twin);
+
+	if (!ret && twin.symbols)
+		put_twin_symbols(&twin, lines);
+	if (!ret && wants_text && carry_twin_text(salvage, &twin))
+		salvage_warn(salvage, "a log holds no code: expect errors in modules, and %s",
+			     "where the two copies of the kernel were patched differently");
+	else if (!ret && (wants_text || !twin.symbols))
+		salvage_warn(salvage, "%s has no kernel %s: rescue it as root under %s, or give %s",
+			     salvage->path, wants_text ? "code" : "symbols",
+			     salvage->wreck->descriptor.release,
+			     wants_text ? "--kallsyms and --kcore" : "--kallsyms or --vmlinux");
+	if (twin.text >= 0)
+		close(twin.text);
+	symtab_free(twin.kallsyms);
+	binary_close(twin.vmlinux);
+	return ret;
+}
+
+int salvage_kernel(struct salvage *salvage)
+{
+	const struct description *description = &salvage->wreck->description;
+	const struct ptdev_record_probe *trace = description_trace(description);
+	bool wants_symbols = description->recorder->flags & PTDEV_RECORDER_KERNEL;
+	bool wants_text = trace && !(trace->flags & PTDEV_PROBE_NO_KERNEL), has_symbols = false;
+	struct vmcore *vmcore = salvage->vmcore;
+	struct modules modules = {};
+	struct buffer lines = {};
+	u64 vdso = 0;
+	int ret = 0;
+
+	if (vmcore) {
+		read_modules(salvage, &modules);
+		has_symbols = vmcore_kallsyms(vmcore, salvage->wreck->descriptor.anchor, &lines,
+					      &vdso);
+		carry_dumped_vdso(salvage, vdso);
+		if (wants_text)
+			carry_dumped_text(salvage, &modules);
+	}
+	if (wants_symbols || wants_text) {
+		if (!has_symbols)
+			ret = borrow_from_twin(salvage, wants_text && !vmcore, &lines);
+		array_for_each(module, &modules.all)
+			put_module_symbols(vmcore, module, &lines);
+		if (lines.size)
+			carry(salvage, CAPTURE_BLOB_KALLSYMS, "", 0, lines.data, lines.size);
+	}
+	free(modules.all.items);
+	free(lines.data);
+	return ret;
+}
+
+/* Devices may be numbered anew at each boot, so the inode and the age must do. */
+static void carry_file(struct salvage *salvage, const struct perf_mmap2 *mapping, u64 crash_second)
+{
+	struct capture_blob blob = {
+		.type = CAPTURE_BLOB_FILE,
+		.name = mapping->path,
+		.major = mapping->major,
+		.minor = mapping->minor,
+		.inode = mapping->inode,
+		.generation = mapping->generation,
+	};
+	struct stat status;
+	struct mapped file;
+
+	if (stat(mapping->path, &status) || status.st_ino != mapping->inode ||
+	    status.st_mtime > crash_second || mapped_open(&file, mapping->path))
+		return;
+	blob.size = file.size;
+	if (file.size > SELFMAG && !memcmp(file.data, ELFMAG, SELFMAG))
+		capture_writer_blob(salvage->writer, &blob, file.data, salvage->err);
+	mapped_close(&file);
+}
+
+void salvage_files(struct salvage *salvage)
+{
+	const struct ptdev_record_recorder *recorder = salvage->wreck->description.recorder;
+	u64 crash_second = (recorder->clock.realtime_ns + salvage->time - recorder->record.time) /
+			   NSEC_PER_SEC;
+	struct str_map seen = {};
+
+	for_each_record(header, &salvage->wreck->records) {
+		const struct perf_mmap2 *mapping = (const void *)header;
+		size_t identity = offsetof(struct perf_mmap2, prot) -
+				  offsetof(struct perf_mmap2, major);
+
+		if (header->type == PERF_RECORD_MMAP2 &&
+		    memchr(mapping->path, '\0', header->size - sizeof(*mapping)) &&
+		    !str_map_insert_bytes(&seen, &mapping->major, identity)->value++)
+			carry_file(salvage, mapping, crash_second);
+	}
+	str_map_free(&seen);
+}

@@ -1,0 +1,148 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* A recorder's records in a dump: its description, journal, ledger and perf buffers. */
+#include "base/hash.h"
+#include "rescue/wreck.h"
+
+#define DESCRIPTION_MAX		(16 << 20)
+#define JOURNAL_SLOTS_MAX	(1 << 20)
+#define LEDGER_MAX		(1 << 30)
+
+/* Appends the record at @address if it is whole and likely. Returns its size, or 0. */
+static size_t copy_record(struct vmcore *vmcore, u64 address, size_t room, struct buffer *out)
+{
+	struct perf_header header;
+
+	if (!vmcore_read(vmcore, address, &header, sizeof(header)) || header.size > room ||
+	    !header_is_likely(&header))
+		return 0;
+	if (vmcore_read(vmcore, address, put(out, NULL, header.size), header.size))
+		return header.size;
+	out->size -= header.size;
+	return 0;
+}
+
+void dump_find_wrecks(struct salvage *salvage)
+{
+	struct wreck wreck = {};
+
+	for (u64 frame = 0; vmcore_next_descriptor(salvage->vmcore, &frame, &wreck.descriptor);) {
+		size_t left = min(wreck.descriptor.description_size, (u64)DESCRIPTION_MAX), size;
+
+		vmcore_use(salvage->vmcore, &wreck.descriptor);
+		while ((size = copy_record(salvage->vmcore, wreck.descriptor.description +
+					   wreck.records.size, left, &wreck.records)))
+			left -= size;
+		salvage_add_wreck(salvage, &wreck);
+		wreck = (struct wreck){};
+	}
+}
+
+static void read_journal(struct salvage *salvage)
+{
+	const struct ptdev_crash_descriptor *descriptor = &salvage->wreck->descriptor;
+
+	for (u64 slot = 0; slot < min(descriptor->journal_slots, (u32)JOURNAL_SLOTS_MAX); slot++) {
+		u64 address = descriptor->journal + slot * descriptor->journal_slot_size;
+
+		if (vmcore_read_u64(salvage->vmcore, address + offsetof(struct ptdev_record, magic)) ==
+		    PTDEV_RECORD_MAGIC)
+			copy_record(salvage->vmcore, address, descriptor->journal_slot_size,
+				    &salvage->wreck->records);
+	}
+}
+
+void dump_read_ledger(struct salvage *salvage)
+{
+	const struct ptdev_crash_descriptor *descriptor = &salvage->wreck->descriptor;
+	struct buffer *records = &salvage->wreck->records;
+	struct vmcore *vmcore = salvage->vmcore;
+	struct u64_map seen = {};
+	bool whole = true;
+	u64 link;
+
+	vmcore_use(vmcore, descriptor);
+	read_journal(salvage);
+	if (!descriptor->ledger)
+		return;
+	for (link = vmcore_read_u64(vmcore, descriptor->ledger);
+	     link && link != descriptor->ledger && records->size < LEDGER_MAX &&
+	     !u64_map_insert(&seen, link)->value++; link = vmcore_read_u64(vmcore, link))
+		whole &= !!copy_record(vmcore, link + descriptor->ledger_record_offset, SIZE_MAX,
+				       records);
+	if (!whole || link != descriptor->ledger)
+		salvage_warn(salvage, "%s: the list of mappings is damaged, so some code and %s",
+			     salvage->path, "names will be missing");
+	u64_map_free(&seen);
+}
+
+/* Reads up to @size bytes of @buffer from @position on, without the wrap. */
+static u8 *read_unwrapped(struct vmcore *vmcore, const struct ptdev_crash_buffer *buffer,
+			  u64 position, size_t size, bool *whole)
+{
+	size_t start = position % buffer->data_size, first = min(size, buffer->data_size - start);
+	u8 *bytes = xmalloc_bytes(size);
+
+	*whole &= vmcore_read(vmcore, buffer->data + start, bytes, first);
+	*whole &= vmcore_read(vmcore, buffer->data, bytes + first, size - first);
+	return bytes;
+}
+
+/* Returns whether all of it was in the dump. */
+static bool write_buffer(struct salvage *salvage, const struct ptdev_crash_buffer *buffer,
+			 bool backward)
+{
+	ARRAY_OF(const struct perf_header *) found = {};
+	struct perf_event_mmap_page control;
+	struct buffer out = {};
+	bool whole = true;
+	size_t size;
+	u8 *bytes;
+
+	if (!buffer->control)
+		return true;
+	if (!buffer->data_size || buffer->data_size > PTDEV_MAX_AREA_SIZE ||
+	    !vmcore_read(salvage->vmcore, buffer->control, &control, sizeof(control)))
+		return false;
+	/* A backward buffer's head counts down from 0. */
+	size = min(backward ? -control.data_head : control.data_head - control.data_tail,
+		   buffer->data_size);
+	bytes = read_unwrapped(salvage->vmcore, buffer,
+			       backward ? control.data_head : control.data_tail, size, &whole);
+
+	for (size_t at = 0, span; (span = capture_record_span(bytes + at, size - at)) &&
+	     header_is_likely((const void *)bytes + at); at += span)
+		*array_push(&found) = (const void *)bytes + at;
+	for (size_t i = 0; i < found.count; i++) {
+		const struct perf_header *header = found.items[backward ? found.count - 1 - i : i];
+
+		put(&out, header, header->size);
+		salvage->report->samples += header->type == PERF_RECORD_SAMPLE;
+	}
+	capture_writer_records(salvage->writer, out.data, out.size, salvage->err);
+	free(out.data);
+	free(found.items);
+	free(bytes);
+	return whole;
+}
+
+void dump_write_rings(struct salvage *salvage)
+{
+	const struct ptdev_crash_descriptor *descriptor = &salvage->wreck->descriptor;
+	unsigned int damaged = 0;
+
+	for (u64 i = 0; i < min(descriptor->ring_count, (u64)PTDEV_MAX_RINGS); i++) {
+		struct ptdev_crash_ring ring;
+		bool whole = vmcore_read(salvage->vmcore, descriptor->rings + i * sizeof(ring),
+					 &ring, sizeof(ring));
+
+		whole &= write_buffer(salvage, &ring.sideband, false);
+		whole &= write_buffer(salvage, &ring.switches, true);
+		whole &= write_buffer(salvage, &ring.samples, true);
+		damaged += !whole;
+		if (ring.trace && ring.trace_size && ring.trace_size <= PTDEV_MAX_AREA_SIZE)
+			dump_write_trace(salvage, &ring);
+	}
+	if (damaged)
+		salvage_warn(salvage, "%s lacks pages with the samples or switches of %u %s",
+			     salvage->path, damaged, damaged > 1 ? "rings" : "ring");
+}

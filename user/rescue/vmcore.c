@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * libkdumpfile reads physical pages. We walk the page table ourselves, because a
+ * hypervisor's dump lacks what libkdumpfile needs to find it, and because its
+ * bits tell where all the code is.
+ */
+#include <elf.h>
+#include <endian.h>
+#include <errno.h>
+#include <libkdumpfile/kdumpfile.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include "capture/input.h"
+#include "rescue/vmcore.h"
+
+#define PAGE_SHIFT		12
+#define LEVEL_BITS		9
+#define ENTRY_PRESENT		BIT_ULL(0)
+#define ENTRY_LARGE		BIT_ULL(7)
+#define ENTRY_NO_EXECUTE	BIT_ULL(63)
+#define ENTRY_ADDRESS		0x000ffffffffff000ULL
+#define FRAME_MAX		(1ULL << 34)	/* 64 TiB */
+
+/* The kernel and its modules. Above them are the fixmap and the vsyscall page. */
+#define CODE_START		0xffffffff80000000ULL
+#define CODE_END		0xffffffffff000000ULL
+
+#define KDUMP_MAGIC		"KDUMP   "
+#define FLATTENED_MAGIC		"makedumpfile"
+#define FLATTENED_HEADER_SIZE	4096
+#define COPY_SIZE		(1 << 20)
+
+struct vmcore {
+	kdump_ctx_t *dump;
+	int scratch;			/* a flattened dump, put in order; else -1 */
+	u64 page_table, address_mask;
+	unsigned int levels;
+	char info[VMCORE_PAGE_SIZE + 2];	/* VMCOREINFO, after a newline */
+};
+
+static bool starts_with(const u8 *start, size_t size, const char *magic)
+{
+	return size >= strlen(magic) && !memcmp(start, magic, strlen(magic));
+}
+
+bool vmcore_has_magic(const u8 *start, size_t size)
+{
+	return starts_with(start, size, ELFMAG) || starts_with(start, size, KDUMP_MAGIC) ||
+	       starts_with(start, size, FLATTENED_MAGIC);
+}
+
+/* "makedumpfile -F" and QEMU write pieces, each after its offset and size, for pipes. */
+static int unflatten(int from, int to)
+{
+	u8 *buffer = xmalloc_bytes(COPY_SIZE);
+	off_t at = FLATTENED_HEADER_SIZE;
+	s64 piece[2];
+	int ret = 0;
+
+	while (!ret && pread(from, piece, sizeof(piece), at) == sizeof(piece)) {
+		s64 offset = be64toh(piece[0]), left = be64toh(piece[1]);
+
+		at += sizeof(piece);
+		if (offset < 0 || lseek(to, offset, SEEK_SET) < 0)
+			break;
+		while (!ret && left > 0) {
+			ssize_t size = pread(from, buffer, min(left, (s64)COPY_SIZE), at);
+
+			if (size <= 0)
+				break;
+			ret = write_fully(to, buffer, size);
+			at += size;
+			left -= size;
+		}
+	}
+	free(buffer);
+	return ret;
+}
+
+static int open_dump(struct vmcore *vmcore, int fd, const char *name, struct error *err)
+{
+	u8 magic[sizeof(FLATTENED_MAGIC)] = {};
+	int ret;
+
+	if (pread(fd, magic, sizeof(magic), 0) > 0 &&
+	    starts_with(magic, sizeof(magic), FLATTENED_MAGIC)) {
+		vmcore->scratch = scratch_open(err);
+		if (vmcore->scratch < 0)
+			return vmcore->scratch;
+		ret = unflatten(fd, vmcore->scratch);
+		if (ret)
+			return error_set(err, -ret, "cannot unflatten %s: %s; %s", name,
+					 strerror(-ret), "set TMPDIR to a folder with more room");
+		fd = vmcore->scratch;
+	}
+	vmcore->dump = kdump_new();
+	if (!vmcore->dump)
+		return error_errno(err, ENOMEM, "cannot start libkdumpfile");
+	/* A mapping of a file that is cut short would end in SIGBUS. */
+	kdump_set_number_attr(vmcore->dump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER);
+	if (kdump_open_fd(vmcore->dump, fd) != KDUMP_OK)
+		return error_set(err, EINVAL, "%s is no crash dump that can be read (%s): %s", name,
+				 kdump_get_err(vmcore->dump),
+				 "give an ELF or kdump-compressed vmcore, or a console log");
+	return 0;
+}
+
+struct vmcore *vmcore_open(int fd, const char *name, struct error *err)
+{
+	struct vmcore *vmcore = xzalloc(sizeof(*vmcore));
+
+	vmcore->scratch = -1;
+	if (!open_dump(vmcore, fd, name, err))
+		return vmcore;
+	vmcore_close(vmcore);
+	return NULL;
+}
+
+void vmcore_close(struct vmcore *vmcore)
+{
+	if (!vmcore)
+		return;
+	if (vmcore->dump)
+		kdump_free(vmcore->dump);
+	if (vmcore->scratch >= 0)
+		close(vmcore->scratch);
+	free(vmcore);
+}
+
+static bool read_physical(struct vmcore *vmcore, u64 address, void *buffer, size_t size)
+{
+	return kdump_read(vmcore->dump, KDUMP_MACHPHYSADDR, address, buffer, &size) == KDUMP_OK;
+}
+
+bool crash_descriptor_is_sound(const struct ptdev_crash_descriptor *descriptor, size_t room)
+{
+	size_t unchecked = offsetof(struct ptdev_crash_descriptor, size);
+
+	return room >= sizeof(*descriptor) &&
+	       !memcmp(descriptor->magic, PTDEV_CRASH_MAGIC, sizeof(descriptor->magic)) &&
+	       descriptor->version == PTDEV_CRASH_VERSION &&
+	       descriptor->size >= sizeof(*descriptor) && descriptor->size <= room &&
+	       descriptor->crc == crc32(0, (const u8 *)descriptor + unchecked,
+					descriptor->size - unchecked);
+}
+
+bool vmcore_next_descriptor(struct vmcore *vmcore, u64 *frame,
+			    struct ptdev_crash_descriptor *descriptor)
+{
+	union {
+		struct ptdev_crash_descriptor descriptor;
+		u8 bytes[VMCORE_PAGE_SIZE];
+	} page;
+	kdump_attr_t present;
+	kdump_addr_t at;
+
+	if (kdump_get_attr(vmcore->dump, KDUMP_ATTR_FILE_PAGEMAP, &present) != KDUMP_OK)
+		return false;
+	for (at = *frame; kdump_bmp_find_set(present.val.bitmap, &at) == KDUMP_OK &&
+	     at >= *frame && at < FRAME_MAX; at++) {
+		*frame = at + 1;
+		if (!read_physical(vmcore, at << PAGE_SHIFT, &page, sizeof(page)) ||
+		    !crash_descriptor_is_sound(&page.descriptor, sizeof(page)) ||
+		    page.descriptor.self != at << PAGE_SHIFT)
+			continue;
+		*descriptor = page.descriptor;
+		return true;
+	}
+	return false;
+}
+
+static u64 info_number(const struct vmcore *vmcore, const char *kind, const char *name, int base)
+{
+	char *key = xformat("\n%s(%s)=", kind, name);
+	const char *line = strstr(vmcore->info, key);
+	u64 number = line ? strtoull(line + strlen(key), NULL, base) : 0;
+
+	free(key);
+	return number;
+}
+
+u64 vmcore_symbol(const struct vmcore *vmcore, const char *name)
+{
+	return info_number(vmcore, "SYMBOL", name, 16);
+}
+
+static void read_info(struct vmcore *vmcore, u64 address)
+{
+	size_t room = sizeof(vmcore->info) - 2;
+	Elf64_Nhdr note;
+	char *text;
+
+	vmcore->info[0] = '\n';
+	if (address && read_physical(vmcore, address, &note, sizeof(note)) && note.n_descsz &&
+	    read_physical(vmcore, address + sizeof(note) + round_up(note.n_namesz, 4),
+			  vmcore->info + 1, min((size_t)note.n_descsz, room)))
+		return;
+	if (kdump_vmcoreinfo_raw(vmcore->dump, &text) != KDUMP_OK)
+		return;
+	memcpy(vmcore->info + 1, text, strnlen(text, room));
+	free(text);
+}
+
+void vmcore_use(struct vmcore *vmcore, const struct ptdev_crash_descriptor *descriptor)
+{
+	read_info(vmcore, descriptor->vmcoreinfo);
+	/* With memory encryption, one bit of each address is a flag. */
+	vmcore->address_mask = ENTRY_ADDRESS & ~info_number(vmcore, "NUMBER", "sme_mask", 10);
+	vmcore->page_table = descriptor->page_table;
+	vmcore->levels = descriptor->page_levels == 5 ? 5 : 4;
+}
+
+struct translation {
+	u64 physical;
+	u64 left;			/* bytes to the end of the page, or of the hole */
+	bool mapped, executable;
+};
+
+static struct translation translate(struct vmcore *vmcore, u64 address)
+{
+	struct translation result = { .executable = true };
+	u64 entry = vmcore->page_table, size = 0;
+
+	for (unsigned int level = vmcore->levels; level--;) {
+		unsigned int shift = PAGE_SHIFT + level * LEVEL_BITS;
+		u64 index = (address >> shift) % BIT(LEVEL_BITS);
+
+		size = BIT_ULL(shift);
+		result.left = size - address % size;
+		if (!read_physical(vmcore, (entry & vmcore->address_mask) + index * sizeof(entry),
+				   &entry, sizeof(entry)) || !(entry & ENTRY_PRESENT))
+			return (struct translation){ .left = result.left };
+		result.executable &= !(entry & ENTRY_NO_EXECUTE);
+		if (entry & ENTRY_LARGE)
+			break;
+	}
+	result.mapped = true;
+	result.physical = round_down(entry & vmcore->address_mask, size) + address % size;
+	return result;
+}
+
+bool vmcore_read(struct vmcore *vmcore, u64 address, void *buffer, size_t size)
+{
+	bool whole = true;
+
+	while (size) {
+		struct translation page = translate(vmcore, address);
+		size_t part = min(size, (size_t)(VMCORE_PAGE_SIZE - address % VMCORE_PAGE_SIZE));
+
+		if (!page.mapped || !read_physical(vmcore, page.physical, buffer, part)) {
+			memset(buffer, 0, part);
+			whole = false;
+		}
+		address += part;
+		buffer += part;
+		size -= part;
+	}
+	return whole;
+}
+
+u64 vmcore_read_u64(struct vmcore *vmcore, u64 address)
+{
+	u64 value;
+
+	return vmcore_read(vmcore, address, &value, sizeof(value)) ? value : 0;
+}
+
+u64 vmcore_next_code(struct vmcore *vmcore, u64 *start)
+{
+	u64 end;
+
+	*start = max(*start, CODE_START);
+	for (end = *start; end < CODE_END;) {
+		struct translation page = translate(vmcore, end);
+
+		if (!page.executable && end > *start)
+			break;
+		end += min(page.left, CODE_END - end);
+		if (!page.executable)
+			*start = end;
+	}
+	return end - *start;
+}
