@@ -12,7 +12,7 @@ void clock_config_init(struct clock_config *config, const struct capture *captur
 
 	*config = (struct clock_config){
 		.kind = FLOW_CLOCK_NONE,
-		.nominal_ratio = machine->nominal_ratio,
+		.nominal_ratio = (u64)machine->nominal_ratio << CLOCK_RATE_SHIFT,
 		.mtc_shift = (bits & PT_CONFIG_MTC_PERIOD) >> PT_CONFIG_MTC_SHIFT,
 	};
 	if (machine->tsc_ctc_numerator && machine->tsc_ctc_denominator) {
@@ -93,6 +93,6 @@ void clock_cbr(struct trace_clock *clock, u32 ratio)
 		return;
 	clock->anchor = clock_estimate(clock);
 	clock->cycles = 0;
-	ticks = ((u64)config->nominal_ratio << CLOCK_RATE_SHIFT) / ratio;
+	ticks = config->nominal_ratio / ratio;
 	clock->rate = ticks * config->to_time.mult >> config->to_time.shift;
 }

@@ -15,7 +15,7 @@ struct clock_config {
 	enum flow_clock kind;
 	struct capture_clock to_time;
 	u32 ctc_numerator, ctc_denominator;	/* TSC ticks in a CTC tick; 0 if unknown */
-	u32 nominal_ratio;
+	u64 nominal_ratio;			/* << CLOCK_RATE_SHIFT; 0 if unknown */
 	u8 mtc_shift;
 	bool has_mtc;
 };
@@ -38,6 +38,8 @@ struct trace_clock {
 };
 
 void clock_config_init(struct clock_config *config, const struct capture *capture);
+/* calibrate.c: learns from the trace itself what the capture does not say of its clocks. */
+void clock_calibrate(struct clock_config *config, const struct capture *capture);
 
 void clock_tsc(struct trace_clock *clock, u64 tsc);
 void clock_tma(struct trace_clock *clock, u32 ctc, u32 fast_counter);

@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <pthread.h>
 #include <string.h>
+#include <sys/mman.h>
 
 #include "base/hash.h"
 #include "decode/graph.h"
@@ -10,20 +11,17 @@
 #define BLOCK_MAX_INSNS		UCHAR_MAX
 #define BUCKET_SHIFT		5		/* bytes of code that share a chain */
 #define BUCKETS_MAX		BIT(20)
-#define SLAB_SIZE		BIT(17)
-#define CACHE_LINE		64
+#define SIZES_SLAB		BIT(16)
+#define HUGE_PAGE		BIT(21)
 
-/* Hands out pieces of large allocations, which are freed together. */
-struct slab {
-	u8 *pos;
-	size_t left;
-};
+_Static_assert(sizeof(struct block_extra) <= sizeof(struct block), "extras would overlap");
 
 struct graphs {
 	pthread_mutex_t lock;		/* for all below, and for adding to any graph */
 	struct str_map by_code;		/* struct code_key to struct graph */
 	struct str_map lone;		/* the mode and the bytes to struct graph */
-	struct slab blocks, sizes;
+	struct block *free_blocks, *blocks_end;
+	u8 *free_sizes, *sizes_end;
 	ARRAY_OF(void *) allocations;
 
 	bool functions;
@@ -43,17 +41,29 @@ static void *allocate(struct graphs *graphs, size_t size)
 	return memory;
 }
 
-static void *slab_take(struct graphs *graphs, struct slab *slab, size_t size)
+/* Huge pages, where there are any, save a miss in the TLB for most misses in the cache. */
+static struct block *new_block(struct graphs *graphs)
 {
-	if (slab->left < size) {
-		u8 *memory = allocate(graphs, SLAB_SIZE + CACHE_LINE);
+	if (graphs->free_blocks == graphs->blocks_end) {
+		u8 *memory = xmalloc_bytes(2 * BLOCK_EXTRA_DISTANCE + HUGE_PAGE);
 
-		slab->pos = memory + -(unsigned long)memory % CACHE_LINE;
-		slab->left = SLAB_SIZE;
+		*array_push(&graphs->allocations) = memory;
+		memory += -(unsigned long)memory % HUGE_PAGE;
+		madvise(memory, 2 * BLOCK_EXTRA_DISTANCE, MADV_HUGEPAGE);
+		graphs->free_blocks = (struct block *)memory;
+		graphs->blocks_end = (struct block *)(memory + BLOCK_EXTRA_DISTANCE);
 	}
-	slab->pos += size;
-	slab->left -= size;
-	return slab->pos - size;
+	return graphs->free_blocks++;
+}
+
+static u8 *copy_sizes(struct graphs *graphs, const u8 *sizes, size_t count)
+{
+	if (graphs->sizes_end - graphs->free_sizes <= count) {
+		graphs->free_sizes = allocate(graphs, SIZES_SLAB);
+		graphs->sizes_end = graphs->free_sizes + SIZES_SLAB;
+	}
+	graphs->free_sizes += count;
+	return memcpy(graphs->free_sizes - count, sizes, count);
 }
 
 struct graphs *graphs_new(bool functions, const u64 watches[GRAPH_WATCHES])
@@ -128,7 +138,7 @@ static struct block *find_block(const struct graph *graph, s64 offset)
 	struct block *block = __atomic_load_n(bucket_of(graph, offset), __ATOMIC_ACQUIRE);
 
 	while (block && block->offset != offset)
-		block = block->chain;
+		block = block_extra(block)->chain;
 	return block;
 }
 
@@ -139,15 +149,15 @@ static struct block *add_block(struct graphs *graphs, struct graph *graph, s64 o
 
 	if (block)
 		return block;
-	block = slab_take(graphs, &graphs->blocks, sizeof(*block));
-	block->offset = offset;
-	block->graph = graph;
+	block = new_block(graphs);
+	*block = (struct block){ .offset = offset };
+	*block_extra(block) = (struct block_extra){ .graph = graph };
 	if ((u64)offset >= graph->size) {
 		block->kind = BLOCK_OUTSIDE;
 		return block;
 	}
 	block->kind = BLOCK_NEW;
-	block->chain = *bucket_of(graph, offset);
+	block_extra(block)->chain = *bucket_of(graph, offset);
 	__atomic_store_n(bucket_of(graph, offset), block, __ATOMIC_RELEASE);
 	return block;
 }
@@ -247,7 +257,7 @@ static void draft_function(const struct graph *graph, struct draft *draft)
 
 static bool is_watched(const struct graphs *graphs, const struct block *block)
 {
-	const struct code *code = block->graph->code;
+	const struct code *code = block_extra(block)->graph->code;
 
 	for (size_t i = 0; code && i < GRAPH_WATCHES; i++) {
 		if (graphs->watches[i] && graphs->watches[i] == code->start + block->offset)
@@ -260,14 +270,11 @@ static bool is_watched(const struct graphs *graphs, const struct block *block)
 static void publish(struct graphs *graphs, struct block *block, const struct draft *draft)
 {
 	const struct block *from = &draft->block;
-	struct graph *graph = block->graph;
-	u8 *sizes = slab_take(graphs, &graphs->sizes, from->count);
+	struct graph *graph = block_extra(block)->graph;
 	u8 kind = from->count && is_watched(graphs, block) ? BLOCK_WATCHED : from->kind;
 
-	if (from->count) {
-		memcpy(sizes, draft->sizes, from->count);
+	if (from->count)
 		block->after = add_block(graphs, graph, block->offset + from->size);
-	}
 	if (from->exit == INSN_CONDITIONAL || from->exit == INSN_JUMP || from->exit == INSN_CALL) {
 		block->next[1] = add_block(graphs, graph, draft->target);
 	} else {
@@ -280,7 +287,10 @@ static void publish(struct graphs *graphs, struct block *block, const struct dra
 	block->exit = from->exit;
 	block->flags = from->flags;
 	block->remap = from->remap;
-	block->code = (struct flow_code){ .sizes = sizes, .bytes = graph->bytes + block->offset };
+	block_extra(block)->code = (struct flow_code){
+		.sizes = copy_sizes(graphs, draft->sizes, from->count),
+		.bytes = graph->bytes + block->offset,
+	};
 	__atomic_store_n(&block->kind, kind, __ATOMIC_RELEASE);
 }
 
@@ -289,11 +299,11 @@ void graph_decode(struct graphs *graphs, struct block *block)
 	struct draft draft;
 
 	draft.block = (struct block){ .offset = block->offset };
-	draft_instructions(block->graph, &draft);
+	draft_instructions(block_extra(block)->graph, &draft);
 	if (draft.block.exit == INSN_CONDITIONAL)
 		draft.block.flags = FLOW_CONDITIONAL;
 	if (graphs->functions)
-		draft_function(block->graph, &draft);
+		draft_function(block_extra(block)->graph, &draft);
 
 	pthread_mutex_lock(&graphs->lock);
 	if (block->kind == BLOCK_NEW)

@@ -42,11 +42,25 @@ struct block {
 	u8 exit;			/* its enum insn_kind */
 	u8 flags;			/* enum flow_flag, for its branch */
 	u8 remap;			/* enum remap, if it ends in such a system call */
+};
 
+/*
+ * What the walk itself does not need. It lies apart, at a fixed distance from its
+ * block: in large programs the speed is that at which blocks reach the cache.
+ */
+struct block_extra {
 	struct flow_code code;
 	struct graph *graph;
 	struct block *chain;		/* in the graph's hash table */
 };
+
+#define BLOCK_EXTRA_DISTANCE	BIT(21)
+
+/* @block is one of a graph's. */
+static inline struct block_extra *block_extra(const struct block *block)
+{
+	return (struct block_extra *)((unsigned long)block + BLOCK_EXTRA_DISTANCE);
+}
 
 struct graph {
 	const u8 *bytes;

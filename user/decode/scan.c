@@ -50,37 +50,6 @@ static bool keep_time(struct trace_clock *clock, const struct packet *packet)
 	return false;
 }
 
-/*
- * Without the nominal ratio, as in raw traces, CBR packets do not tell how long
- * a cycle is. Count those up to the next known time instead, unless tracing is
- * off by then: the CPU may have slept.
- */
-static void calibrate(struct scanner *scanner)
-{
-	struct trace_clock *clock = &scanner->clock;
-	struct scanner ahead = *scanner;
-	u64 cycles = clock->cycles, time = clock->limit;
-	bool enabled = true;
-	struct packet packet;
-
-	scanner->calibrated = true;
-	while (!read_packet(&ahead, &packet) && packet.type != PACKET_OVF) {
-		if (packet.type == PACKET_CYC)
-			cycles += packet.payload;
-		if (packet.type == PACKET_TIP_PGE || packet.type == PACKET_TIP_PGD)
-			enabled = packet.type == PACKET_TIP_PGE;
-		if (packet.type == PACKET_TSC) {
-			keep_time(&ahead.clock, &packet);
-			time = ahead.clock.now;
-			break;
-		}
-	}
-	if (packet.type != PACKET_OVF && enabled && cycles && clock->has_tsc &&
-	    time != TIME_END && time > clock->anchor)
-		clock->rate = ((unsigned __int128)(time - clock->anchor) << CLOCK_RATE_SHIFT) /
-			      cycles;
-}
-
 static enum cpu_mode mode_of(const struct packet *packet)
 {
 	if (packet->payload & MODE_EXEC_64)
@@ -118,10 +87,6 @@ static void note_packet(struct scanner *scanner, const struct packet *packet)
 		break;
 	default:
 		keep_time(&scanner->clock, packet);
-		if (packet->type == PACKET_CYC && !scanner->clock.rate && !scanner->calibrated) {
-			calibrate(scanner);
-			clock_cyc(&scanner->clock, 0);
-		}
 	}
 }
 
@@ -238,7 +203,6 @@ static void read_header(struct scanner *scanner, struct segment_header *header)
 void scan_start(struct scanner *scanner, const struct clock_config *config, u64 reference,
 		const u8 *pos, const u8 *end, struct segment_header *header)
 {
-	struct scanner ahead;
 	struct item next;
 
 	*scanner = (struct scanner){
@@ -259,9 +223,7 @@ void scan_start(struct scanner *scanner, const struct clock_config *config, u64 
 	 * after it. No sound trace looks like that, so the CPU model is not needed.
 	 */
 	if (header->complete && header->enabled) {
-		ahead = *scanner;
-		ahead.calibrated = true;
-		scan_next(&ahead, &next);
+		scan_peek(scanner, &next);
 		header->enabled = next.type != ITEM_ENABLE;
 	} else {
 		header->enabled = false;

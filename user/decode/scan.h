@@ -48,7 +48,6 @@ struct scanner {
 	u8 mode;		/* enum cpu_mode: that of the next address */
 	u8 next_fup;		/* enum item_type: what an earlier packet makes of it */
 	bool overflowed;	/* and no item has come since */
-	bool calibrated;	/* the rate of cycles has been sought */
 	bool may_be_cut;	/* the trace stops at @end, perhaps inside a packet */
 	bool cyc_may_be_cut;	/* erratum SKD007 */
 };

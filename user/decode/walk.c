@@ -130,7 +130,7 @@ static unsigned int count_before(const struct block *block, u64 distance)
 	if (distance >= block->size)
 		return 0;
 	while (size < distance)
-		size += block->code.sizes[count++];
+		size += block_extra(block)->code.sizes[count++];
 	return size == distance ? count : 0;
 }
 

@@ -66,7 +66,7 @@ void walk_count(struct walker *w, const struct block *block, u64 address, unsign
 
 	w->instructions += count;
 	if (count && w->config->detail == FLOW_DETAIL_INSNS)
-		walk_emit(w, FLOW_RANGE, address, 0, flags[w->mode])->code = &block->code;
+		walk_emit(w, FLOW_RANGE, address, 0, flags[w->mode])->code = &block_extra(block)->code;
 }
 
 void walk_note_remap(struct walker *w, u64 address, u8 remap)

@@ -43,7 +43,7 @@ static hot_inline void count_block(struct sprint *s)
 {
 	s->instructions += s->block->count;
 	if (s->detail == FLOW_DETAIL_INSNS)
-		emit(s, FLOW_RANGE, s->bias + s->block->offset, (uintptr_t)&s->block->code, 0,
+		emit(s, FLOW_RANGE, s->bias + s->block->offset, (uintptr_t)&block_extra(s->block)->code, 0,
 		     s->w->mode == CPU_MODE_64 ? 0 : s->w->mode == CPU_MODE_32 ? FLOW_32BIT :
 										 FLOW_16BIT);
 }
@@ -69,6 +69,7 @@ static hot_inline void emit_branch(struct sprint *s, enum flow_type type, u64 to
 static hot_inline void push_return(struct sprint *s)
 {
 	s->w->calls++;
+	__builtin_prefetch(s->block->after);
 	walk_push(s->w, (struct position){ s->block->after, s->bias });
 }
 
@@ -234,8 +235,7 @@ static hot_inline bool pass_timing(struct sprint *s, u8 opcode)
 	} else if (opcode == OPCODE_MTC) {
 		clock_mtc(&scan->clock, s->pos[1]);
 		s->pos += 2;
-	} else if ((opcode & OPCODE_CYC_MASK) == OPCODE_CYC_MASK &&
-		   (scan->clock.rate || scan->calibrated)) {
+	} else if ((opcode & OPCODE_CYC_MASK) == OPCODE_CYC_MASK) {
 		bool second = opcode & 4;
 
 		if (unlikely(second && ((s->pos[1] & 1) || s->pos[1] == OPCODE_EXTENDED)))
@@ -309,7 +309,7 @@ static hot_inline void sprint(struct walker *w, enum flow_detail detail)
 	w->next_event = s.event;
 }
 
-void walk_fast(struct walker *w)
+__attribute__((__flatten__)) void walk_fast(struct walker *w)
 {
 	if ((w->goal.type != ITEM_NONE && w->goal.type != ITEM_TIP) || w->scan.mode != w->mode ||
 	    w->scan.state.block_item_size || w->scan.overflowed)

@@ -35,10 +35,15 @@ void walk_read_errata(struct walk_config *config)
 	config->erratum_skl014 = libipt.errata.skl014;
 }
 
+static const struct graph *position_graph(struct position at)
+{
+	return at.block == &unknown_block ? NULL : block_extra(at.block)->graph;
+}
+
 /* Moves the walker to @address, without a lookup while that stays in the same code. */
 static bool move_to(struct walker *w, u64 address, u64 *offset)
 {
-	const struct graph *graph = w->at.block->graph;
+	const struct graph *graph = position_graph(w->at);
 
 	if (!graph || address - w->at.bias >= graph->size) {
 		w->at = position_of(address);
@@ -58,7 +63,7 @@ static int read_code(u8 *buffer, size_t size, const struct pt_asid *asid, uint64
 
 	if (!move_to(w, address, &offset))
 		return -pte_nomap;
-	graph = w->at.block->graph;
+	graph = position_graph(w->at);
 	if (graph->code && graph->limit - offset < size)
 		return images_read(w->config->images, walk_thread(w)->pid, address, w->time, buffer,
 				   size) ?: -pte_nomap;
@@ -277,8 +282,8 @@ static const struct block *describe(struct walker *w, const struct pt_insn *insn
 {
 	const struct block **slot = &w->cache->lone[insn->ip % ARRAY_SIZE(w->cache->lone)];
 
-	if (!*slot || (*slot)->graph->limit != insn->size || (*slot)->graph->mode != w->mode ||
-	    memcmp((*slot)->code.bytes, insn->raw, insn->size))
+	if (!*slot || block_extra(*slot)->graph->limit != insn->size || block_extra(*slot)->graph->mode != w->mode ||
+	    memcmp(block_extra(*slot)->code.bytes, insn->raw, insn->size))
 		*slot = graph_lone_block(w->config->graphs, insn->raw, insn->size, w->mode);
 	return *slot;
 }
@@ -302,8 +307,8 @@ static enum walk_stop on_instruction(struct walker *w, const struct pt_insn *ins
 	reference->remap = 0;
 	reference->branch = block;
 	reference->from = insn->ip;
-	reference->graph = move_to(w, insn->ip, &reference->offset) ? w->at.block->graph :
-								      block->graph;
+	reference->graph = move_to(w, insn->ip, &reference->offset) ? position_graph(w->at) :
+								      block_extra(block)->graph;
 	if (insn_is_call(block->exit))
 		walk_push(w, position_of(insn->ip + insn->size));
 	if (!insn_needs_trace(block->exit))

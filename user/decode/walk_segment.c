@@ -30,6 +30,7 @@ void walk_config_init(struct walk_config *config, const struct capture *capture,
 		.engine = options->engine,
 	};
 	clock_config_init(&config->clock, capture);
+	clock_calibrate(&config->clock, capture);
 	walk_read_errata(config);
 	if (event && !event->attr.exclude_kernel) {
 		images_kernel_symbol(images, "__switch_to", &config->switch_to);
