@@ -1,0 +1,19 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Each script in selftests/bench/ is a benchmark, and each C file there a tool
+# for them. "make bench B=decode" runs one. See docs/performance.md.
+
+BENCH_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard selftests/bench/*.c))
+BENCHMARKS := $(notdir $(filter-out %.c %.h %.sh,$(sort $(wildcard selftests/bench/*))))
+
+.PHONY: bench bench-tools
+bench-tools: $(BENCH_TOOLS)
+
+bench: deps
+	@$(MAKE) -s user softpt workloads bench-tools >&2
+	@set -e; for name in $(or $(B),$(BENCHMARKS)); do \
+		echo "== $$name"; MAKE='$(MAKE)' BUILD='$(BUILD)' selftests/bench/$$name; echo; \
+	done
+
+$(BENCH_TOOLS): %: %.o $(BUILD)/core.a
+	@$(CC) $(USER_CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LDLIBS)
