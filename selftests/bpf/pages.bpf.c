@@ -1,27 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Predicates that choose among the page faults of the "planted" workload. */
+/* Predicates that choose among the page faults of the "counted" workload. */
 #include <linux/bpf.h>
 #include <linux/bpf_perf_event.h>
 #include <bpf/bpf_helpers.h>
 
-#include "workloads/planted.h"
+#include "workloads/counted.h"
 
-static int is_planted_page(__u64 address, __u64 remainder)
+static int is_counted_page(__u64 address, __u64 remainder)
 {
-	return address - PLANTED_MEMORY < PLANTED_MEMORY_SIZE &&
-	       address / PLANTED_PAGE % 4 == remainder;
+	return address - COUNTED_MEMORY < COUNTED_MEMORY_SIZE &&
+	       address / COUNTED_PAGE % 4 == remainder;
 }
 
 SEC("perf_event")
 int first_of_four(struct bpf_perf_event_data *event)
 {
-	return is_planted_page(event->addr, 0);
+	return is_counted_page(event->addr, 0);
 }
 
 SEC("perf_event")
 int last_of_four(struct bpf_perf_event_data *event)
 {
-	return is_planted_page(event->addr, 3);
+	return is_counted_page(event->addr, 3);
 }
 
 /* The verifier allows no read through a plain number. */
