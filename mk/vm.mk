@@ -13,6 +13,7 @@ SOFTPT := selftests/vm/softpt
 KMOD_SOURCES := Kbuild VERSION $(shell find kmod include -type f ! -name '*.o' ! -name '*.mod*' \
 					 ! -name '.*' 2>/dev/null)
 TEST_MODULES := $(wildcard selftests/modules/*.c)
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(or $(JOBS),$(shell nproc)))
 
 .PHONY: vm guest guest-modules softpt demo matrix FORCE
 softpt: $(UNIT)/softpt $(UNIT)/softpt-system.so $(UNIT)/softpt-user.so
@@ -23,12 +24,12 @@ guest: softpt guest-modules
 unexport RUN
 vm: export PTDEV_RUN := $(value RUN)
 vm: deps
-	@$(MAKE) -s user guest workloads >&2
+	@$(MAKE) -s $(PARALLEL) user guest workloads >&2
 	@BUILD='$(BUILD)' selftests/vm/run --kernel $(GUEST_KERNEL) $(addprefix --pt ,$(PT)) \
 		$(VMFLAGS) "$$PTDEV_RUN"
 
 demo: deps
-	@$(MAKE) -s user guest workloads >&2
+	@$(MAKE) -s $(PARALLEL) user guest workloads >&2
 	@BUILD='$(BUILD)' selftests/vm/demo $(GUEST_KERNEL)
 
 matrix: deps
