@@ -41,23 +41,35 @@ int core_open(const char *path, struct error *err)
 			 "/proc/kcore, a copy of it, or an uncompressed vmlinux");
 }
 
-size_t core_read(int fd, u64 address, void *buffer, size_t size)
+bool core_next_segment(int fd, size_t *index, struct binary_segment *segment)
 {
-	Elf64_Phdr segment;
+	Elf64_Phdr entry;
 	Elf64_Ehdr header;
 
 	if (!read_header(fd, &header))
-		return 0;
-	for (size_t i = 0; i < header.e_phnum; i++) {
-		u64 offset;
+		return false;
+	while (*index < header.e_phnum &&
+	       read_at(fd, &entry, sizeof(entry), header.e_phoff + (*index)++ * sizeof(entry)) ==
+	       sizeof(entry)) {
+		*segment = (struct binary_segment){
+			entry.p_vaddr, entry.p_offset, entry.p_filesz, entry.p_flags & PF_X
+		};
+		if (entry.p_type == PT_LOAD)
+			return true;
+	}
+	return false;
+}
 
-		if (read_at(fd, &segment, sizeof(segment), header.e_phoff + i * sizeof(segment)) !=
-		    sizeof(segment))
-			break;
-		offset = address - segment.p_vaddr;
-		if (segment.p_type == PT_LOAD && offset < segment.p_filesz)
-			return read_at(fd, buffer, min((u64)size, segment.p_filesz - offset),
-				       segment.p_offset + offset);
+size_t core_read(int fd, u64 address, void *buffer, size_t size)
+{
+	struct binary_segment segment;
+
+	for (size_t index = 0; core_next_segment(fd, &index, &segment);) {
+		u64 offset = address - segment.address;
+
+		if (offset < segment.size)
+			return read_at(fd, buffer, min((u64)size, segment.size - offset),
+				       segment.offset + offset);
 	}
 	return 0;
 }

@@ -122,9 +122,9 @@ struct images *images_new(const struct capture *capture, const struct image_opti
 	files_index(images);
 	read_records(images);
 	processes_finish(images);
-	kernel_finish(images);
 	if (kernel_files_open(images, err))
 		goto free_images;
+	kernel_finish(images);
 	return images;
 
 free_images:

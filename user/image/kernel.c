@@ -6,8 +6,10 @@
  */
 #include <unistd.h>
 
+#include "image/core.h"
 #include "image/model.h"
 
+#define KERNEL_CODE_START	0xffffffff80000000ULL
 #define KSYMBOL_BPF		1
 #define KSYMBOL_UNREGISTER	BIT(0)
 
@@ -142,6 +144,17 @@ static void map_object(struct kernel *kernel, struct object *object)
 	});
 }
 
+/* A copy of kcore also has code that no record announces, such as older BPF programs. */
+static void map_kcore(struct images *images)
+{
+	struct binary_segment segment;
+
+	for (size_t index = 0; core_next_segment(images->kernel.kcore, &index, &segment);)
+		if (segment.address >= KERNEL_CODE_START && segment.size <= KERNEL_OBJECT_MAX)
+			map_object(&images->kernel, add_object(images, OBJECT_MODULE, "[kcore]",
+							       segment.address, segment.size, 0));
+}
+
 /* Last first, so that of two copies the earlier one is on top. */
 static void map_carried_text(struct images *images)
 {
@@ -176,6 +189,7 @@ void kernel_finish(struct images *images)
 			};
 	}
 	array_sort(&changes, compare_changes);
+	map_kcore(images);
 	map_carried_text(images);
 	array_for_each(change, &changes) {
 		struct object *object = change->object;

@@ -90,6 +90,12 @@ static int save_object(struct unpacking *unpacking, struct object *object, const
 	return ret ? unpacking_failed(unpacking, -ret) : 0;
 }
 
+static bool ran_user_code(const struct capture *capture)
+{
+	return !capture->pt_event || !capture->pt_event->attr.exclude_user ||
+	       capture->records[PERF_RECORD_SAMPLE];
+}
+
 static int put_mapping(struct unpacking *unpacking, const struct capture_record *record,
 		       struct buffer *out)
 {
@@ -104,7 +110,8 @@ static int put_mapping(struct unpacking *unpacking, const struct capture_record 
 		trailer = sizeof(u64) * __builtin_popcountll(record->event->attr.sample_type &
 							     PERF_TRAILER_FIELDS);
 	object = files_object(unpacking->images, &mapping);
-	ret = mapping.executable ? save_object(unpacking, object, &path) : 0;
+	ret = mapping.executable && ran_user_code(unpacking->images->capture) ?
+	      save_object(unpacking, object, &path) : 0;
 	if (!path || trailer > record->size - fixed) {
 		put(out, record->data, record->size);
 		return ret;

@@ -1,0 +1,108 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# One guest panics in a module; the cases rescue its recorder in every way.
+
+# shellcheck source=selftests/lib/tap.sh
+. "${0%/*}/../lib/tap.sh"
+
+PATH=$PATH:/usr/sbin:/sbin
+readonly CRASH=../elf_dump
+
+# last_stack CAPTURE FUNCTION: the functions that were open at its last call, outermost first.
+last_stack()
+{
+	ptdev-ctl decode "$1" --format calls --json 2>/dev/null |
+		jq -r '"\(.tid) \(.depth) \(.function)"' |
+		awk -v name="$2" '{ open[$1, $2] = $3 }
+			$3 == name { last = ""; for (i = 0; i <= $2; i++) last = last " " open[$1, i] }
+			END { print last }'
+}
+
+assert_whole_story()
+{
+	last_stack "$1" panic >stack
+	assert_grep ' vfs_write .* crash_chain_set crash_chain_outer[^ ]* crash_chain_inner[^ ]* panic$' \
+		stack
+	ptdev-ctl decode "$1" --format summary --json >summary
+	assert_json '.errors == 0 and (.rings | length) == 2 and (.triggers | length) == 1' summary
+	ptdev-ctl decode "$1" --format calls --cpu 1 >other
+	assert_grep __x64_sys_read other
+}
+
+test_elf_dump()
+{
+	# shellcheck disable=SC2016 # for the guest to expand
+	vm_run --memory 320M --expect-panic --dump-elf core --dump-kdump kdump --console log '
+		insmod $MODULES/crash_chain.ko
+		ptdev-ctl start -n samples -e cpu-clock -g --freeze-on panic
+		ptdev-ctl start -n box --kernel --buffer 256K --console 16K --freeze-on panic
+		taskset 2 dd if=/dev/zero of=/dev/null bs=1 &
+		sleep 1
+		taskset 1 bash -c "echo 1 >/sys/module/crash_chain/parameters/now"'
+	ptdev-ctl rescue core -o f.data 2>said
+	assert_grep "several recorders" said
+	assert_grep "saved recorder 'box'" said
+	assert_eq "$(stat -c %a f.data)" 600
+	assert_whole_story f.data
+}
+
+test_compressed_dump()
+{
+	ptdev-ctl rescue $CRASH/kdump -n box -o f.data
+	assert_same f.data $CRASH/f.data
+}
+
+# Level 31 leaves out all that makedumpfile can, and -F flattens the result.
+test_filtered_dump()
+{
+	makedumpfile -F -l -d 31 $CRASH/kdump >flat
+	defer rm flat
+	ptdev-ctl rescue flat -n box -o f.data
+	assert_whole_story f.data
+}
+
+test_samples()
+{
+	ptdev-ctl rescue $CRASH/core -n samples -o f.data
+	ptdev-ctl decode f.data --format samples >samples
+	assert_grep 'do_syscall_64' samples
+}
+
+# The code comes from another boot, in which the kernel lay elsewhere.
+test_console_log()
+{
+	vm_run 'ptdev-ctl record --kernel --per-thread -o twin.data -- true'
+	ptdev-ctl export twin.data --format perf -o twin
+	set -- --kallsyms twin/kcore_dir/kallsyms --kcore twin/kcore_dir/kcore
+	ptdev-ctl rescue $CRASH/log "$@" -o f.data
+	ptdev-ctl decode f.data --format calls >calls
+	assert_grep '\[000\].* panic' calls
+	assert_grep '\[001\]' calls
+
+	sed -e 's/$/\r/' -e '/ptdev: dump [0-9a-f]*[05]00 /s/0/1/8' $CRASH/log >garbled
+	ptdev-ctl rescue garbled "$@" -o g.data 2>said
+	assert_grep 'missing or damaged' said
+	ptdev-ctl decode g.data --format calls >calls
+	assert_grep '\[000\].* panic' calls
+
+	ptdev-ctl rescue $CRASH/log -o bare.data 2>said
+	assert_grep 'has no kernel code: .*--kcore' said
+}
+
+test_bad_input()
+{
+	defer rm -f $CRASH/core $CRASH/kdump cut
+	echo good >f.data
+	assert_error 1 "no recorder 'other', only: .*box" \
+		ptdev-ctl rescue $CRASH/core -n other -o f.data
+	assert_error 1 'neither a vmcore nor a log' ptdev-ctl rescue $CRASH/said -o f.data
+	assert_error 1 'No such file' ptdev-ctl rescue absent -o f.data
+	assert_error 1 'the dump itself' ptdev-ctl rescue $CRASH/log -o $CRASH/log
+	assert_error 2 'with -o' ptdev-ctl rescue $CRASH/core
+	head -c 4M $CRASH/core >cut
+	assert_error 1 'holds no flight recorder|no crash dump' ptdev-ctl rescue cut -o f.data
+	assert_eq "$(<f.data)" good
+}
+
+tap_main "$@"
