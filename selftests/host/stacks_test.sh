@@ -180,9 +180,9 @@ test_very_deep_recursion()
 # More calls than the queue of "calls --json" holds, so main's duration comes from a run ahead.
 test_durations_of_long_calls()
 {
-	trace_program --no-truth -o t "$WORKLOADS/depths-static" loops 130000
+	trace_program --no-truth -o t "$WORKLOADS/depths-static" loops 20000
 	decode_raw t --json >calls
-	assert_between "$(wc -l <calls)" $((1 << 20)) ""
+	assert_between "$(wc -l <calls)" $((1 << 17)) ""
 	grep -E '"function":"(main|loops)"' calls | jq .duration_ns >got
 	rm calls
 	decode_raw t | grep -E '\} (main|loops)$' | awk '{ sub(/\./, "", $2); print $2 }' |

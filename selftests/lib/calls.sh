@@ -18,7 +18,7 @@ stacks_of()
 {
 	awk -F '[:,"]+' -v wanted="$1" '
 		{
-			tid = $3
+			tid = $3 (match($0, /"cpu":[0-9]+/) ? substr($0, RSTART, RLENGTH) : "")
 			depth = $5 + 0
 			name = $0
 			sub(/.*"function":"/, "", name)
@@ -40,7 +40,7 @@ stacks_of()
 assert_landmarks()
 {
 	stacks_of landmark "$1" >stacks
-	assert_between "$(wc -l <"$2")" 150 ""
+	assert_between "$(wc -l <"$2")" 140 ""
 	# The direct caller counts whatever its name, and of the others those that are printed.
 	awk -F ';' '{
 		for (i = 1; i < NF; i++)

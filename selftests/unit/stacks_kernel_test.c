@@ -227,6 +227,7 @@ TEST_F(kernel, retpolines_and_return_thunks)
 	call(self, "e");
 	return_to(self, "asm_common_interrupt");
 	branch(self, IRET, ip);
+	go(self, address_of("__x86_return_thunk"));
 	branch(self, RET, address_of("b"));
 
 	go(self, address_of("__x86_indirect_thunk_rax"));

@@ -56,7 +56,7 @@ static bool is_local_call(struct thread *thread, const struct frame *top, u64 ne
 {
 	struct site site;
 
-	if (site_is_passage(top->site))
+	if (top->site.function->role == ROLE_THUNK)
 		return true;
 	if (ip - next > LOCAL_CALL_REACH)
 		return false;
@@ -79,6 +79,8 @@ static inline void follow_call(struct thread *thread, const struct flow_event *e
 		stack_push(thread, &frame);
 		return;
 	}
+	if (run_locate(thread, event->from).function->role == ROLE_RETURN_THUNK)
+		return;
 	if (is_local_call(thread, top, frame.return_to, event->to)) {
 		top->state |= FRAME_LOCAL_CALL;
 		return;
@@ -167,7 +169,8 @@ static void jump(struct thread *thread, u64 from, u64 ip, bool indirect)
 	struct site site = run_locate(thread, ip);
 	struct frame *top = stack_top(thread);
 
-	if (site.function->role == ROLE_PROBE_PAGE)
+	/* These run an instruction on behalf of the top frame, which may be a retpoline. */
+	if (site.function->role == ROLE_PROBE_PAGE || site.function->role == ROLE_RETURN_THUNK)
 		return;
 	if (top->state & FRAME_PASSING) {
 		if (same_function(top->site, site) && !site_is_entry(site, ip) &&

@@ -124,6 +124,25 @@ static struct function *add_function(struct functions *functions, const char *na
 	return function;
 }
 
+/* A PLT without symbols begins so, and so do the thunks that the kernel makes at run time. */
+static bool begins_with_indirect_jump(const struct code *code, u64 ip)
+{
+	static const u8 endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+	const u8 *bytes;
+
+	if (!code->bytes || ip < code->start || ip >= code->limit ||
+	    code->limit - ip < sizeof(endbr64) + 3)
+		return false;
+	bytes = code->bytes + (ip - code->start);
+	if (!memcmp(bytes, endbr64, sizeof(endbr64)))
+		bytes += sizeof(endbr64);
+	/* The prefixes BND and REX.B. */
+	if (*bytes == 0xf2 || *bytes == 0x41)
+		bytes++;
+	/* Through a pointer at a fixed place, or through a register. */
+	return bytes[0] == 0xff && (bytes[1] == 0x25 || (bytes[1] & 0xf8) == 0xe0);
+}
+
 static struct function *add_symbol(struct functions *functions, const struct symbol *symbol,
 				   const struct code *code, u64 bias)
 {
@@ -145,6 +164,8 @@ static struct function *add_symbol(struct functions *functions, const struct sym
 		function->role = ROLE_STUB;
 	else if (function->public.named)
 		apply_name_rules(function, symbol->name);
+	else if (begins_with_indirect_jump(code, symbol->address + bias))
+		function->role = ROLE_STUB;
 	return function;
 }
 

@@ -100,6 +100,10 @@ static void handle_loss(struct run *run, const struct capture_record *record)
 		.text = "records were lost",
 	};
 
+	/* At its end perf sums up once more, with no time, what its LOST records have told. */
+	if (record->type == PERF_RECORD_LOST_SAMPLES && !record->time &&
+	    run->decoder->capture->records[PERF_RECORD_LOST])
+		return;
 	if (record->type == PERF_RECORD_LOST) {
 		gap.lost = ((const struct perf_lost *)record->data)->lost;
 	} else if (record->type == PERF_RECORD_LOST_SAMPLES) {

@@ -10,7 +10,7 @@
 #include "base/sort.h"
 #include "view/listing.h"
 
-#define QUEUE_SIZE	(1U << 20)
+#define QUEUE_SIZE	(1U << 17)
 #define UNLISTED	(~0ULL)
 
 struct call {
@@ -19,6 +19,7 @@ struct call {
 	const struct decode_thread *thread;
 	const char *source;
 	u32 depth;
+	s32 idle_cpu;		/* tells idle threads apart, which all have tid 0; else -1 */
 	u16 flags;
 	u8 kind;
 	bool ended;
@@ -141,6 +142,10 @@ static void write_extras(struct writer *out, const struct call *call, const stru
 		{ DECODE_HAS_GAP, ",\"gap\":true" },
 	};
 
+	if (call->idle_cpu >= 0) {
+		writer_str(out, ",\"cpu\":");
+		writer_u64(out, call->idle_cpu);
+	}
 	if (call->kind) {
 		writer_str(out, ",\"kind\":");
 		writer_json_string(out, decode_frame_kind_name(call->kind));
@@ -173,7 +178,7 @@ static void write_call(struct call_list *list, const struct call *call, u64 numb
 	to = put_literal(writer_reserve(out, 3 * DIGITS_ROOM), ",\"start_ns\":");
 	to = put_literal(digits_put_time(digits, to, call->start_ns), ",\"duration_ns\":");
 	out->next = digits_put(digits, to, call->duration_ns);
-	if (unlikely(call->kind || call->flags || call->source || mark))
+	if (unlikely(call->kind || call->flags || call->source || call->idle_cpu >= 0 || mark))
 		write_extras(out, call, mark);
 	writer_bytes(out, "}\n", 2);
 }
@@ -216,6 +221,7 @@ static void begin_call(struct call_list *list, const struct decode_event *event)
 		.start_ns = frame->start_ns,
 		.duration_ns = known ? known->duration_ns : 0,
 		.thread = event->thread,
+		.idle_cpu = event->thread->tid > 0 ? -1 : event->cpu,
 		.depth = thread_state(list, event->thread)->depth++,
 		.source = listing->options->lines ? call_site_source(listing, event) : NULL,
 		.flags = known ? known->flags : frame->flags,

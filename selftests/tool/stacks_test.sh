@@ -1,0 +1,79 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# Call stacks through a real kernel: its system calls, faults, interrupts,
+# signals, context switches and thunks.
+# shellcheck source=selftests/lib/tap.sh
+. "${0%/*}/../lib/tap.sh"
+# shellcheck source=selftests/lib/calls.sh
+. "${0%/*}/../lib/calls.sh"
+
+expect_landmarks()
+{
+	ptdev-ctl decode f.data --format summary --json >summary
+	assert_json '[.errors, .overflows, .lost] == [0, 0, 0]' summary
+	ptdev-ctl decode f.data --json >calls
+	assert_landmarks calls printed
+	assert_no_grep '"function":"[^"]*(_thunk|@plt)' calls
+}
+
+expect_kernel_frames()
+{
+	assert_grep '"function":"entry_SYSCALL_64".*"kind":"system call"' calls
+	assert_grep '"function":"asm_exc_page_fault".*"kind":"page fault"' calls
+	stacks_of do_syscall_64 calls >stacks
+	assert_grep ';in_signals;.*;entry_SYSCALL_64$' stacks
+	# A system call that was never left would have the next one inside it.
+	assert_no_grep 'do_syscall_64|entry_SYSCALL_64;' stacks
+	stacks_of in_handler calls >stacks
+	assert_eq "$(wc -l <stacks)" 9
+	assert_no_grep 'SYSCALL|asm_' stacks
+}
+
+record_user()
+{
+	need_pt
+	ptdev-ctl record --user -o f.data -- "$WORKLOADS/exits" >printed
+}
+
+check_user()
+{
+	expect_landmarks
+}
+
+# The trace stops and starts inside the scheduler, and has no time but the TSC.
+record_task_with_kernel()
+{
+	pt_profile minimal
+	ptdev-ctl record -o f.data -- "$WORKLOADS/exits-static" >printed
+}
+
+check_task_with_kernel()
+{
+	expect_landmarks
+	expect_kernel_frames
+}
+
+record_whole_machine()
+{
+	need_pt
+	ptdev-ctl start --buffer 16M
+	defer ptdev-ctl stop
+	"$WORKLOADS/exits-static" >printed
+	ptdev-ctl disable
+	ptdev-ctl snapshot -o f.data
+}
+
+check_whole_machine()
+{
+	expect_landmarks
+	expect_kernel_frames
+	assert_grep '"function":"asm_sysvec_[a-z_]*".*"kind":"interrupt"' calls
+	stacks_of finish_task_switch.isra.0 calls >stacks
+	assert_grep ';__schedule$' stacks
+	assert_no_grep '__switch_to|__schedule;.*__schedule;.*__schedule;' stacks
+	# The shell was asleep in a system call when the recording began.
+	assert_grep '"function":"do_syscall_64".*"inferred":true' calls
+}
+
+tap_main "$@"
