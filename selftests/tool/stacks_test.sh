@@ -52,6 +52,7 @@ check_task_with_kernel()
 {
 	expect_landmarks
 	expect_kernel_frames
+	assert_no_grep '"function":"__schedule".*"inferred"' calls
 }
 
 record_whole_machine()

@@ -356,7 +356,8 @@ static void follow_switch_in(struct thread *thread, u64 ip)
 {
 	const struct frame *top = stack_top(thread);
 
-	/* Without the kernel's trace, the next FLOW_ENABLE says where the thread is. */
+	/* Unless the trace runs through the switch, a FLOW_ENABLE says where the thread is. */
+	thread->switched = !ip && thread->stopped;
 	if (!ip)
 		return;
 	if (thread->lost || !top ||
@@ -376,6 +377,7 @@ static void follow_rare(struct thread *thread, const struct flow_event *event)
 		/* If a branch left the traced code, it has said so on the stack. */
 		thread->stopped = !thread->left_trace && top && !(top->flags & DECODE_UNTRACED);
 		thread->left_trace = false;
+		thread->switched = false;
 		break;
 	case FLOW_SWITCH_IN:
 		follow_switch_in(thread, event->from);

@@ -7,6 +7,10 @@
 #define UNWINDER_FRAMES		4
 /* A transaction may return from this many of the frames in which it began. */
 #define TRANSACTION_FRAMES	16
+/* How deep below the scheduler a trace is stopped or started, at most. */
+#define SCHEDULER_FRAMES	32
+/* How many frames a non-local exit may skip, if the stacks around a gap are still to be joined. */
+#define UNWOUND_FRAMES		256
 /* Steps that joining two stacks may take, beyond a few for each frame. */
 #define JOIN_STEPS		65536
 
@@ -159,60 +163,98 @@ struct overlap {
 	size_t keep, matched;
 };
 
-/* Extends @overlap by the next frame of @chain, if the next level of the stack is that call. */
+/* Whether the old frame at @index begins the call that is frame @n of @chain. */
+static bool is_same_call(const struct chain *chain, size_t n, size_t index)
+{
+	const struct frame *frame = &chain->thread->frames.items[index];
+
+	if (n > chain->last || index == chain->thread->frames.count ||
+	    frame->flags & (DECODE_TAIL_CALL | DECODE_UNTRACED))
+		return false;
+	/* A signal handler returns to the code that calls sigreturn, not to what it interrupted. */
+	if (frame->kind == DECODE_FRAME_SIGNAL)
+		return n == 1 && same_function(frame->site, chain_site(chain, n));
+	return frame->return_to == chain_exit(chain, n)->ip;
+}
+
+/* Extends @overlap by the next frame of @chain, if the old stack goes on with that. */
 static bool extend(const struct chain *chain, struct overlap *overlap)
 {
 	const struct frame_list *old = &chain->thread->frames;
-	size_t n = overlap->matched, i = overlap->keep;
+	size_t n = overlap->matched, end = overlap->keep + 1;
+	const struct reveal *exit;
 	struct site site;
 
-	if (n > chain->last || (n == chain->last && chain->fresh) || i == old->count ||
-	    old->items[i].flags & DECODE_UNTRACED)
+	if (n > chain->last || (n == chain->last && chain->fresh))
 		return false;
-	if (old->items[i].return_to != chain_exit(chain, n)->ip && !chain_exit(chain, n)->unwound)
+	exit = chain_exit(chain, n);
+	/* What was unwound is not known to have been called from the frame before it. */
+	if (exit->unwound)
+		end = min(old->count, overlap->keep + UNWOUND_FRAMES);
+	else if (!is_same_call(chain, n, overlap->keep))
 		return false;
+	while (end < old->count && old->items[end].flags & DECODE_TAIL_CALL)
+		end++;
 
 	site = chain_site(chain, n);
-	do {
+	for (size_t i = overlap->keep; i < end; i++) {
 		/* The kernel's entry code runs through many symbols without a jump. */
 		if (same_function(old->items[i].site, site) || site.function->vague ||
-		    (chain_exit(chain, n)->kind && site.function->public.kernel)) {
+		    (exit->kind && site.function->public.kernel)) {
 			*overlap = (struct overlap){ i + 1, n + 1 };
 			return true;
 		}
-	} while (++i < old->count && old->items[i].flags & DECODE_TAIL_CALL);
+	}
 	return false;
 }
 
 /*
- * The longest overlap, where the outermost frames agree. In a recursion several
+ * The longest overlap in which the outermost frames agree. In a recursion several
  * can be as long, and then the depth is taken to have changed least.
  */
 static struct overlap find_overlap(const struct chain *chain)
 {
 	struct thread *thread = chain->thread;
-	size_t steps = JOIN_STEPS + 4 * chain->last, floor = 0;
+	size_t steps = JOIN_STEPS + 4 * chain->last, floor = stack_search_floor(thread);
 	struct site outermost = chain_site(chain, 0);
 	struct overlap best = {};
 
 	if (!chain->last && chain->fresh)
 		return best;
-	if (thread->frames.count > steps / 2)
-		floor = thread->frames.count - steps / 2;
+	floor -= min(floor, chain->last);
 	for (size_t i = floor; i < thread->frames.count && steps; i++) {
 		struct overlap overlap = { i + 1, 1 };
-		bool called_on = chain->last && i + 1 < thread->frames.count &&
-				 thread->frames.items[i + 1].return_to == chain_exit(chain, 1)->ip &&
-				 !(thread->frames.items[i + 1].flags & DECODE_TAIL_CALL);
 
-		if (!called_on && !has_function(thread, i, outermost))
+		if (!has_function(thread, i, outermost) && !is_same_call(chain, 1, i + 1))
 			continue;
 		while (steps && extend(chain, &overlap))
 			steps--;
 		if (overlap.matched >= best.matched)
 			best = overlap;
 	}
+	stack_search_failed(thread, floor);
 	return best;
+}
+
+/*
+ * A thread's own trace stops and starts in two different calls of the scheduler.
+ * Nothing else has changed, so the first return into the old stack settles it.
+ */
+static struct overlap find_scheduler(const struct chain *chain)
+{
+	const struct frame_list *old = &chain->thread->frames;
+	struct overlap overlap = {};
+
+	for (size_t n = chain->last; n && chain->last - n < SCHEDULER_FRAMES; n--) {
+		for (size_t i = old->count; i-- && old->count - i < SCHEDULER_FRAMES; ) {
+			if (old->items[i].return_to != chain_exit(chain, n)->ip)
+				continue;
+			overlap = (struct overlap){ stack_level(chain->thread, i), n };
+			extend(chain, &overlap);
+			return overlap;
+		}
+	}
+	return overlap;
 }
 
 static void enter_chain(const struct chain *chain, size_t first)
@@ -245,38 +287,37 @@ static size_t frames_below_guess(struct thread *thread)
 	return thread->frames.count;
 }
 
-void recover_stack(struct thread *thread, u64 ip)
+/* The survey starts afresh, so that it sees every return out of the function at @ip. */
+static void begin_stretch(struct thread *thread, u64 ip, bool switched)
 {
+	stack_cut(thread, switched ? thread->frames.count : 0, 0);
+	enter_inferred(thread, &(struct frame){
+		.site = run_locate(thread, ip),
+		.state = FRAME_FLOATING,
+		.stretch = survey_begin_stretch(thread, ip),
+	});
+}
+
+static void join_stretch(struct thread *thread, u64 ip, bool switched)
+{
+	const struct stretch *stretch = survey_ask(thread, ip);
 	struct chain chain = { .thread = thread, .ip = ip };
 	struct site site = run_locate(thread, ip);
-	const struct stretch *stretch;
-	struct overlap overlap;
+	struct overlap overlap = {};
 	u64 now = thread->time;
 
 	chain.fresh = site_is_entry(site, ip) ||
-		      (thread->fresh_call && same_function(site, run_locate(thread, thread->fresh_call)));
-	thread->fresh_call = 0;
-	thread->excess = 0;
-	thread->lost = false;
-	thread->stopped = false;
-
-	if (!thread->run->request) {
-		stack_cut(thread, 0, 0);
-		enter_inferred(thread, &(struct frame){
-			.site = site,
-			.state = FRAME_FLOATING,
-			.stretch = survey_begin_stretch(thread, ip),
-		});
-		return;
-	}
-
-	stretch = survey_ask(thread, ip);
+		      (thread->fresh_call &&
+		       same_function(site, run_locate(thread, thread->fresh_call)));
 	if (stretch) {
 		chain.reveals = stretch->reveals.items;
 		chain.last = stretch->reveals.count;
 	}
-	overlap = find_overlap(&chain);
-	if (!overlap.matched && !(stretch && stretch->complete))
+	if (switched)
+		overlap = find_scheduler(&chain);
+	if (!overlap.matched)
+		overlap = find_overlap(&chain);
+	if (!overlap.matched && (switched || !stretch || !stretch->complete))
 		overlap.keep = frames_below_guess(thread);
 
 	/* Calls that ended unseen are known to have lasted until we last saw the thread. */
@@ -285,6 +326,20 @@ void recover_stack(struct thread *thread, u64 ip)
 	thread->time = now;
 	stack_show_rest(thread);
 	enter_chain(&chain, overlap.matched);
+}
+
+void recover_stack(struct thread *thread, u64 ip)
+{
+	bool switched = thread->switched && thread->stopped && !thread->lost;
+
+	if (thread->run->request)
+		join_stretch(thread, ip, switched);
+	else
+		begin_stretch(thread, ip, switched);
+	thread->fresh_call = 0;
+	thread->excess = 0;
+	thread->lost = false;
+	thread->stopped = false;
 }
 
 void recover_transaction_begin(struct thread *thread)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* One pass over a capture: takes the flow batch by batch, and turns it into events. */
+#include "base/sort.h"
 #include "decode/calls.h"
 #include "decode/run.h"
 
@@ -275,13 +276,33 @@ bool run_step(struct run *run)
 	return !run->result;
 }
 
+static int compare_last_seen(const void *a, const void *b)
+{
+	const struct thread *first = *(struct thread *const *)a;
+	const struct thread *second = *(struct thread *const *)b;
+
+	return order_of(first->time, second->time) ?: order_of(first->public.id, second->public.id);
+}
+
+/* By time, so that the output ends with the stack of the thread that ran last. */
+static void leave_all_frames(struct run *run)
+{
+	ARRAY_OF(struct thread *) order = {};
+
+	array_for_each(thread, &run->threads)
+		*array_push(&order) = *thread;
+	array_sort(&order, compare_last_seen);
+	array_for_each(thread, &order)
+		stack_clear(*thread, DECODE_UNFINISHED);
+	free(order.items);
+}
+
 void run_finish(struct run *run)
 {
 	u64 to_ns = run->decoder->selection.to_ns;
 
 	records_advance(run, to_ns ? to_ns + 1 : TIME_END);
-	array_for_each(thread, &run->threads)
-		stack_clear(*thread, DECODE_UNFINISHED);
+	leave_all_frames(run);
 	warnings_collect(run);
 	flow_close(run->flow);
 	run->flow = NULL;

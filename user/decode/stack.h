@@ -73,6 +73,7 @@ struct thread {
 	bool recording;		/* the recorder is neither paused nor frozen */
 	bool lost;		/* the stack is unknown, or from before a gap */
 	bool stopped;		/* tracing stopped in the midst of its code */
+	bool switched;		/* it stopped only because the thread left its CPU */
 	bool left_trace;	/* the last branch led out of the traced code */
 	bool stepping;		/* a probe runs one instruction out of line */
 	bool visible;		/* within the selection, apart from that by function */
