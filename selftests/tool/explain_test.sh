@@ -7,12 +7,11 @@
 # shellcheck source=selftests/lib/views.sh
 . "$ROOT/selftests/lib/views.sh"
 
-# record_cause CAUSE SIZE [OPTION...]
-record_cause()
+# plant CAUSE SIZE [OPTION...]
+plant()
 {
 	need_pt
-	ptdev-ctl record --buffer 16M "${@:3}" -o f.data -- taskset -c 1 "$WORKLOADS/planted" \
-		"$1" 60 100 "$2"
+	ptdev-ctl record --buffer 16M "${@:3}" -o f.data -- "$WORKLOADS/planted" "$1" 60 100 "$2"
 }
 
 explain()
@@ -24,7 +23,7 @@ explain()
 
 record_branch()
 {
-	record_cause branch 150
+	plant branch 150
 }
 
 check_branch()
@@ -36,7 +35,7 @@ check_branch()
 # This one is caught by a trigger, which also names the function.
 record_sleep()
 {
-	record_cause sleep 200 --freeze-on 'slow:handle_request>900ms'
+	plant sleep 200 --freeze-on 'slow:handle_request>900ms'
 }
 
 check_sleep()
@@ -58,7 +57,7 @@ check_sleep()
 
 record_faults()
 {
-	record_cause faults 60
+	plant faults 60
 }
 
 check_faults()
@@ -72,7 +71,8 @@ record_interrupt()
 {
 	insmod "$MODULES/slow_timer.ko" stall_ms=300
 	defer rmmod slow_timer
-	record_cause interrupt 1
+	need_pt
+	ptdev-ctl record --buffer 16M -o f.data -- taskset -c 1 "$WORKLOADS/planted" interrupt 60 100
 }
 
 check_interrupt()
@@ -88,7 +88,7 @@ check_interrupt()
 record_nothing()
 {
 	need_pt
-	ptdev-ctl record --buffer 16M -o f.data -- taskset -c 1 "$WORKLOADS/planted" none 20 3000
+	ptdev-ctl record --buffer 16M -o f.data -- "$WORKLOADS/planted" none 20 3000
 }
 
 check_nothing()

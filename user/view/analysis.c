@@ -193,6 +193,15 @@ struct short_text analysis_long_text(const struct analysis *analysis, u64 amount
 	return out;
 }
 
+struct decode_line source_line(struct decoder *decoder, struct decode_place place)
+{
+	struct decode_line lines[2] = {};
+
+	if (decode_lines(decoder, place, lines, ARRAY_SIZE(lines)) < ARRAY_SIZE(lines))
+		lines[0].function = NULL;
+	return lines[0];
+}
+
 const char *file_name(const char *path)
 {
 	const char *slash = strrchr(path, '/');

@@ -81,6 +81,9 @@ struct short_text analysis_long_text(const struct analysis *analysis, u64 amount
 void coverage_print(const struct analysis *analysis, struct writer *w);
 void coverage_json(const struct analysis *analysis, struct json *json);
 
+/* The line of @place; its file is NULL if unknown, and its function unless that is inlined. */
+struct decode_line source_line(struct decoder *decoder, struct decode_place place);
+
 /* The last component of a path. */
 const char *file_name(const char *path);
 

@@ -39,6 +39,26 @@ static enum role role_of(const struct overlay *overlay, const struct span *span)
 	return span->tag ? overlay->census.calls.items[span->tag - 1].role : ROLE_NONE;
 }
 
+/* A thread's own trace ends deep in the PT driver, which is not where it waits. */
+static u32 waiting_place(const struct span *span)
+{
+	for (const struct span *outer = span - 1; outer->node != CALL_NODE; outer--) {
+		if (!outer->function->kernel)
+			break;
+		if (!strcmp(outer->function->name, "__schedule"))
+			return outer->node;
+	}
+	return span[-1].node;
+}
+
+static u32 parent_node(const struct span *span)
+{
+	/* Without the kernel's trace, an interrupt may be a page fault, which has its place. */
+	if (span->entry == ACTIVITY_INTERRUPT && !(span->flags & DECODE_UNTRACED))
+		return CALL_NODE;
+	return span->entry == ACTIVITY_OFF_CPU ? waiting_place(span) : span[-1].node;
+}
+
 static void begin(struct track *track, struct span *span, void *context)
 {
 	struct overlay *overlay = context;
@@ -48,13 +68,8 @@ static void begin(struct track *track, struct span *span, void *context)
 		       overlay->calls_entered++ < overlay->census.calls.count;
 
 	if (parent && parent->tag) {
-		/* Without the kernel's trace, it may be a page fault, which has its place. */
-		bool by_chance = span->entry == ACTIVITY_INTERRUPT &&
-				 !(span->flags & DECODE_UNTRACED);
-
 		span->tag = parent->tag;
-		span->node = tree_child(tree, by_chance ? CALL_NODE : parent->node, span->function,
-					span->entry);
+		span->node = tree_child(tree, parent_node(span), span->function, span->entry);
 	} else if (is_call && overlay->census.calls.items[overlay->calls_entered - 1].role) {
 		span->tag = overlay->calls_entered;
 		span->node = tree_child(tree, TREE_ROOT, span->function, ACTIVITY_CODE);

@@ -35,6 +35,7 @@ struct step {
 	u64 calls;
 	double typical_calls;
 	struct decode_line source;	/* of the call to the next step, or the hottest line */
+	bool inside;			/* somewhere within a system call, fault or interrupt */
 	bool blamed;			/* here the slow call parts from the typical one */
 };
 

@@ -45,6 +45,7 @@ struct search {
 	struct subtree *subtrees;
 	ARRAY_OF(struct suspect) suspects;
 	double least;
+	double stretch;		/* how many times longer than usual it ran between interrupts */
 	bool comparing;		/* if not, all time is "extra" and nothing is claimed */
 };
 
@@ -76,11 +77,27 @@ static void sum_subtrees(struct search *search)
 	}
 }
 
+/* A longer call meets more of the usual interrupts, which are then an effect and no cause. */
+static double expected(const struct search *search, u32 node, double typical)
+{
+	return tree_node(search->tree, node)->activity == ACTIVITY_INTERRUPT ?
+	       typical * search->stretch : typical;
+}
+
+static double stretch_of(const struct explanation *explanation)
+{
+	double slow = explanation->slow.length - explanation->slow.parts[PART_INTERRUPTS];
+	double typical = explanation->typical.length - explanation->typical.parts[PART_INTERRUPTS];
+
+	return typical && slow > typical ? slow / typical : 1;
+}
+
 static bool called_more(const struct search *search, u32 node)
 {
 	u64 calls = tree_node(search->tree, node)->calls;
 
-	return search->comparing && calls && calls >= MORE_CALLS * search->sums[node].typical_calls;
+	return search->comparing && calls &&
+	       calls >= MORE_CALLS * expected(search, node, search->sums[node].typical_calls);
 }
 
 static double suspect(struct search *search, u32 node, enum reason reason, double extra)
@@ -162,6 +179,15 @@ static u32 follow(const struct search *search, u32 node, enum activity activity)
 	}
 }
 
+/* The kernel's function for one system call, such as __x64_sys_read. */
+static bool is_syscall(const struct tree_node *node)
+{
+	const char *name = node->function->name;
+
+	return node->activity == ACTIVITY_SYSCALL && !strncmp(name, "__", 2) &&
+	       strstr(name, "_sys_");
+}
+
 static void build_path(const struct search *search, struct finding *finding, u32 blamed, u32 last)
 {
 	u64 address = search->sums[last].hot_address;
@@ -174,11 +200,12 @@ static void build_path(const struct search *search, struct finding *finding, u32
 
 		*step = (struct step){
 			.function = node->function, .blamed = index == blamed,
+			.inside = node->activity != node->entry && !is_syscall(node),
 			.slow = node->total, .typical = llround(search->subtrees[index].typical),
 			.calls = node->calls, .typical_calls = search->sums[index].typical_calls,
 		};
 		if (address && !function_is_made_up(node->function))
-			decode_lines(search->decoder, place, &step->source, 1);
+			step->source = source_line(search->decoder, place);
 		address = search->sums[index].call_site;
 	}
 }
@@ -208,8 +235,7 @@ static struct landmarks find_landmarks(const struct tree *tree, u32 blamed, u32 
 			marks.caller = node;
 		if (!marks.handler && parent->function && dispatches_handlers(parent->function))
 			marks.handler = node;
-		if (node->function->kernel && strstr(node->function->name, "_sys_") &&
-		    !strncmp(node->function->name, "__", 2) && node->activity == ACTIVITY_SYSCALL)
+		if (is_syscall(node))
 			marks.syscall = node;
 	}
 	return marks;
@@ -230,22 +256,45 @@ static const char *inlined_name(const struct finding *finding)
 {
 	const struct step *last = &finding->path.items[finding->path.count - 1];
 
-	if (!last->blamed || !last->source.function ||
-	    decode_function_matches(last->function, last->source.function))
-		return NULL;
-	return last->source.function;
+	return last->blamed ? last->source.function : NULL;
 }
 
-/* Returns whether there is evidence beside the time. */
-static bool describe_code(const struct search *search, const struct suspect *suspect,
+/* The instructions that are blamed with @suspect, and how many the typical call ran there. */
+static double work_of(const struct search *search, const struct suspect *suspect, double *typical)
+{
+	u32 node = suspect->node;
+
+	if (suspect->reason != REASON_SELF) {
+		*typical = search->subtrees[node].typical_work;
+		return search->subtrees[node].work;
+	}
+	*typical = search->sums[node].typical_work;
+	return tree_node(search->tree, node)->self_work;
+}
+
+/* Whether anything but the clock tells the suspect from its typical self. */
+static bool has_evidence(const struct search *search, const struct suspect *suspect,
+			 enum activity activity)
+{
+	double typical, work = work_of(search, suspect, &typical);
+
+	if (!search->comparing || activity == ACTIVITY_UNTRACED)
+		return false;
+	if (suspect->reason == REASON_CALLS || !search->explanation->timed)
+		return true;
+	/* Where no instruction is traced, the time is all that there is to know. */
+	if (activity == ACTIVITY_OFF_CPU || (activity != ACTIVITY_CODE && !work))
+		return true;
+	return work >= MORE_WORK * expected(search, suspect->node, typical) + 1;
+}
+
+static void describe_code(const struct search *search, const struct suspect *suspect,
 			  struct finding *finding, struct writer *w)
 {
 	const struct tree_node *node = tree_node(search->tree, suspect->node);
 	const struct node_sums *sums = &search->sums[suspect->node];
-	const struct subtree *subtree = &search->subtrees[suspect->node];
+	double typical, work = work_of(search, suspect, &typical);
 	bool self = suspect->reason == REASON_SELF;
-	double work = self ? node->self_work : subtree->work;
-	double typical = self ? sums->typical_work : subtree->typical_work;
 
 	if (self && inlined_name(finding)) {
 		finding->name = inlined_name(finding);
@@ -254,26 +303,22 @@ static bool describe_code(const struct search *search, const struct suspect *sus
 	writer_str(w, node->function->name);
 	if (self && inlined_name(finding) && search->comparing)
 		writer_char(w, ',');
-	if (!search->comparing) {
-		writer_str(w, self ? "" : " and its callees");
-		return false;
-	}
+	if (suspect->reason == REASON_SPREAD)
+		writer_str(w, " and its callees");
+	if (!search->comparing)
+		return;
+
 	if (suspect->reason == REASON_CALLS && !sums->typical_calls) {
 		writer_str(w, " ran, which the typical call does not run");
-		return true;
-	}
-	if (suspect->reason == REASON_CALLS) {
+	} else if (suspect->reason == REASON_CALLS) {
 		writer_str(w, " was called ");
 		write_times(w, node->calls, sums->typical_calls);
-		return true;
-	}
-	if (search->explanation->timed && work < MORE_WORK * typical + 1) {
+	} else if (has_evidence(search, suspect, ACTIVITY_CODE)) {
+		writer_printf(w, " ran %s instructions (typically %s)", text_count(work).text,
+			      text_count(llround(typical)).text);
+	} else {
 		writer_str(w, " ran about the same instructions, but more slowly");
-		return false;
 	}
-	writer_printf(w, "%s ran %s instructions (typically %s)", self ? "" : " and its callees",
-		      text_count(work).text, text_count(llround(typical)).text);
-	return true;
 }
 
 /* Says where the code was, and under which blamed function if that is further up. */
@@ -312,6 +357,8 @@ static void describe_entry(const struct search *search, const struct landmarks *
 		writer_printf(w, "interrupted by %s", finding->name);
 		if (marks->handler && marks->handler->depth > entry->depth)
 			writer_printf(w, ", from %s", entry->function->name);
+		writer_str(w, ", ");
+		write_times(w, (marks->handler ?: entry)->calls, 0);
 		return;
 	case ACTIVITY_OFF_CPU:
 		writer_str(w, entry->function == &made_up_functions[MADE_UP_PREEMPTED] ?
@@ -339,28 +386,26 @@ static bool examine(const struct search *search, const struct suspect *suspect,
 	u32 last = suspect->reason == REASON_SELF ? suspect->node :
 						    follow(search, suspect->node, activity);
 	struct landmarks marks = find_landmarks(search->tree, suspect->node, last);
+	u32 blamed = suspect->node;
 	struct writer w;
-	bool evident;
 
+	/* Many interrupts share an entry, so it is the handler that tells calls apart. */
+	if (activity == ACTIVITY_INTERRUPT && marks.handler &&
+	    marks.handler->depth > marks.blamed->depth)
+		blamed = marks.handler - search->tree->nodes.items;
 	*finding = (struct finding){
 		.part = part_of(search->tree, last), .extra = llround(suspect->extra),
-		.seen_in = search->sums[suspect->node].seen_in,
-		.name = marks.blamed->function->name,
+		.seen_in = search->sums[blamed].seen_in, .name = marks.blamed->function->name,
 	};
-	build_path(search, finding, suspect->node, last);
+	build_path(search, finding, blamed, last);
 
 	writer_init_memory(&w);
-	if (marks.entry) {
+	if (marks.entry)
 		describe_entry(search, &marks, finding, &w);
-		/* A traced kernel that did the same as ever only stood still. */
-		evident = marks.entry->entry != ACTIVITY_UNTRACED &&
-			  (suspect->reason != REASON_SELF || !marks.blamed->self_work ||
-			   marks.blamed->self_work >= MORE_WORK * search->sums[last].typical_work);
-	} else {
-		evident = describe_code(search, suspect, finding, &w);
-	}
+	else
+		describe_code(search, suspect, finding, &w);
 	finding->summary = writer_take(&w);
-	return evident && search->comparing;
+	return has_evidence(search, suspect, activity);
 }
 
 static int largest_first(const void *a, const void *b)
@@ -391,7 +436,7 @@ void find_causes(struct explanation *explanation, const struct comparison *compa
 {
 	struct search search = {
 		.explanation = explanation, .tree = &comparison->tree, .decoder = decoder,
-		.sums = comparison->sums.items,
+		.sums = comparison->sums.items, .stretch = stretch_of(explanation),
 		.comparing = explanation->verdict == VERDICT_EXPLAINED,
 	};
 	double extra, explained = 0;

@@ -10,9 +10,12 @@
 #define BAR_WIDTH	30
 #define FULL_BLOCK	"\xe2\x96\x88"
 #define LINE_WIDTH	96
-/* Steps shown of the first finding's path, and of the others. */
-#define FIRST_STEPS	14
-#define OTHER_STEPS	4
+/* Steps shown from the start of the first finding's path, of the others', and from each end. */
+#define FIRST_STEPS	12
+#define OTHER_STEPS	2
+#define LAST_STEPS	4
+/* A cause with a smaller share of the extra time gets just one line. */
+#define MINOR_SHARE	0.2
 
 static const struct {
 	const char *key, *words;
@@ -31,6 +34,11 @@ static const struct {
 static bool has_typical(const struct explanation *explanation)
 {
 	return explanation->verdict != VERDICT_TOO_FEW_CALLS;
+}
+
+static u64 extra_of(const struct explanation *explanation)
+{
+	return explanation->slow.length - explanation->typical.length;
 }
 
 char *explain_headline(const struct explanation *explanation)
@@ -129,7 +137,7 @@ static void add_step(struct table *table, const struct explanation *explanation,
 	add_calls(table, explanation, step);
 	if (!source->file)
 		table_add(table, "%s", "");
-	else if (!source->function || decode_function_matches(step->function, source->function))
+	else if (!source->function)
 		table_add_styled(table, STYLE_CYAN, "%s:%u", file_name(source->file), source->line);
 	else
 		table_add_styled(table, STYLE_CYAN, "%s:%u, in %s", file_name(source->file),
@@ -143,14 +151,20 @@ static void add_skipped(struct table *table, size_t steps, int level)
 		table_add(table, "%s", "");
 }
 
-/* A long path keeps its two ends, the blamed step and the line that called that. */
-static bool step_is_shown(const struct finding *finding, size_t index, size_t room)
+/* A path keeps its start but for the kernel's plumbing, its end, and the step to the blame. */
+static bool step_matters(const struct finding *finding, size_t index, size_t room)
 {
 	const struct step *step = &finding->path.items[index];
-	size_t count = finding->path.count, head = room / 3;
 
-	return count <= room + 1 || index < head || index >= count - (room - head) ||
-	       step->blamed || step[1].blamed;
+	return index + LAST_STEPS >= finding->path.count || (index < room && !step->inside) ||
+	       step->blamed || (step[1].blamed && !step->inside);
+}
+
+/* A line that stands for one step could as well show it. */
+static bool step_is_shown(const struct finding *finding, size_t index, size_t room)
+{
+	return step_matters(finding, index, room) ||
+	       (step_matters(finding, index - 1, room) && step_matters(finding, index + 1, room));
 }
 
 static void print_path(struct writer *w, const struct explanation *explanation,
@@ -178,8 +192,7 @@ static void print_path(struct writer *w, const struct explanation *explanation,
 static void print_finding(struct writer *w, const struct explanation *explanation,
 			  const struct finding *finding, unsigned int number, size_t room)
 {
-	u64 extra = explanation->slow.length - explanation->typical.length;
-	bool rare = number && finding->seen_in < explanation->others;
+	bool rare = number && room && finding->seen_in < explanation->others;
 
 	if (number)
 		writer_printf(w, "  %u. ", number);
@@ -188,7 +201,7 @@ static void print_finding(struct writer *w, const struct explanation *explanatio
 	writer_printf(w, "%s%s%s%s (%.0f%%)  ", term_style(number ? STYLE_RED : STYLE_YELLOW),
 		      has_typical(explanation) ? "+" : "",
 		      length_text(explanation, finding->extra).text, term_style(STYLE_PLAIN),
-		      100.0 * finding->extra / extra);
+		      100.0 * finding->extra / extra_of(explanation));
 	writer_styled(w, number ? STYLE_BOLD : STYLE_PLAIN, finding->summary);
 	writer_char(w, '\n');
 	if (rare)
@@ -202,14 +215,19 @@ static void print_finding(struct writer *w, const struct explanation *explanatio
 static void print_findings(struct writer *w, const struct explanation *explanation)
 {
 	const struct findings *causes = &explanation->causes, *places = &explanation->places;
+	bool after_path = false;
 
 	if (causes->count)
 		writer_printf(w, "\n%sWhy%s\n", term_style(STYLE_BOLD), term_style(STYLE_PLAIN));
 	for (size_t i = 0; i < causes->count; i++) {
-		if (i)
+		size_t room = i ? OTHER_STEPS : FIRST_STEPS;
+
+		if (i && causes->items[i].extra < MINOR_SHARE * extra_of(explanation))
+			room = 0;
+		if (after_path)
 			writer_char(w, '\n');
-		print_finding(w, explanation, &causes->items[i], i + 1,
-			      i ? OTHER_STEPS : FIRST_STEPS);
+		print_finding(w, explanation, &causes->items[i], i + 1, room);
+		after_path = room;
 	}
 	if (places->count)
 		writer_printf(w, "\n%s%s%s\n", term_style(STYLE_BOLD),

@@ -18,11 +18,17 @@ struct interruption {
 	s32 cpu, tid;
 };
 
-/* What is under way in one thread. Nested interruptions count as part of the outermost. */
+struct open_interruption {
+	struct interruption seen;
+	u64 handler_work;
+	u64 foreign;		/* its time off the CPU and in other interruptions */
+};
+
+/* What is under way in one thread. */
 struct victim {
-	struct interruption open, preemption;
-	u64 handler_work, off_cpu;
-	bool interrupted, preempted;
+	ARRAY_OF(struct open_interruption) open;	/* the innermost last */
+	struct interruption preemption;
+	bool preempted;
 };
 
 struct handler {
@@ -73,51 +79,57 @@ static struct interruption interruption_of(const struct track *track, const char
 static void enter(struct victim *victim, struct track *track, const struct decode_frame *frame)
 {
 	struct span *span = &track->stack.items[track->stack.count - 1];
+	struct interruption seen;
 
-	if (victim->interrupted || !span_was_entered(span) ||
+	if (!span_was_entered(span) ||
 	    (span->entry != ACTIVITY_INTERRUPT && span->entry != ACTIVITY_PAGE_FAULT))
 		return;
 	span->tag = SPAN_INTERRUPTS;
-	victim->interrupted = true;
-	victim->handler_work = 0;
-	victim->off_cpu = 0;
-	victim->open = interruption_of(track, decode_frame_kind_name(frame->kind),
-				       span_parent(track, span));
-	victim->open.entry = span->function->name;
-	victim->open.handler = span->function->name;
+	seen = interruption_of(track, decode_frame_kind_name(frame->kind),
+			       span_parent(track, span));
+	seen.entry = span->function->name;
+	seen.handler = span->function->name;
+	*array_push(&victim->open) = (struct open_interruption){ .seen = seen };
 }
 
 static void end(struct track *track, struct span *span, void *context)
 {
 	struct interruptions *all = context;
 	struct victim *victim = array_slot(&all->victims, track->id);
+	struct open_interruption *open;
 
-	if (!victim->interrupted)
+	if (!victim->open.count)
 		return;
+	open = &victim->open.items[victim->open.count - 1];
 	if (span->tag == SPAN_INTERRUPTS) {
-		victim->interrupted = false;
-		victim->open.length = span_length(track, span) - victim->off_cpu;
-		*array_push(&all->list) = victim->open;
+		open->seen.length = span_length(track, span) - open->foreign;
+		*array_push(&all->list) = open->seen;
+		if (--victim->open.count)
+			open[-1].foreign += span_length(track, span);
 	} else if (span->entry == ACTIVITY_OFF_CPU) {
-		victim->off_cpu += span_length(track, span);
-	} else if (span_work(track, span) > 2 * victim->handler_work &&
+		open->foreign += span_length(track, span);
+	} else if (span_work(track, span) > 2 * open->handler_work &&
 		   dispatches_handlers(span[-1].function)) {
 		/* Inner handlers end first. One around them must do more than pass the call on. */
-		victim->open.handler = span->function->name;
-		victim->handler_work = span_work(track, span);
+		open->seen.handler = span->function->name;
+		open->handler_work = span_work(track, span);
 	}
+}
+
+/* The thread's own code, below the interrupt or system call that led to the scheduler. */
+static const struct span *preempted_code(const struct track *track)
+{
+	for (size_t i = track->stack.count; i--;)
+		if (track->stack.items[i].activity == ACTIVITY_CODE)
+			return &track->stack.items[i];
+	return NULL;
 }
 
 static void switch_out(struct interruptions *all, struct victim *victim, struct track *track)
 {
-	const struct span *top = track->stack.count ? &track->stack.items[track->stack.count - 1] :
-						      NULL;
-
 	victim->preempted = true;
-	victim->preemption = interruption_of(track, "preemption", top);
+	victim->preemption = interruption_of(track, "preemption", preempted_code(track));
 	victim->preemption.handler = "another thread";
-	if (victim->interrupted)
-		victim->preemption.function = victim->open.function;
 	u64_map_insert(&all->last_preempted, track->cpu)->value = track->id;
 }
 
@@ -318,6 +330,8 @@ int report_interruptions(struct report *report, struct error *err)
 	if (!ret)
 		print_interruptions(report, &all);
 
+	array_for_each(victim, &all.victims)
+		free(victim->open.items);
 	free(all.victims.items);
 	free(all.list.items);
 	free(all.handlers.items);

@@ -68,14 +68,12 @@ static int handle(const struct decode_event *event, void *context)
 
 static void add_to_line(struct lines *lines, struct decode_place place, u64 weight)
 {
-	struct line line = { .function = place.function };
+	struct line line = { place.function, source_line(lines->analysis->decoder, place), 0 };
 	struct str_entry *entry;
 	char *key;
 
-	if (!decode_lines(lines->analysis->decoder, place, &line.source, 1) || !line.source.file) {
-		line.source = (struct decode_line){};
+	if (!line.source.file)
 		lines->unknown += weight;
-	}
 	line.source.function = line.source.function ?: place.function->name;
 	lines->total += weight;
 
@@ -160,7 +158,7 @@ static void print_lines(const struct report *report, const struct lines *lines)
 		else
 			table_add_styled(&table, STYLE_DIM, "%s",
 					 file_name(line->function->object));
-		if (decode_function_matches(line->function, line->source.function))
+		if (line->source.function == line->function->name)
 			table_add(&table, "%s", line->function->name);
 		else
 			table_add(&table, "%s, in %s", line->source.function, line->function->name);
