@@ -310,6 +310,56 @@ TEST_F(kernel, probes_can_be_shown)
 	EXPECT_STREQ("a(b(probe(e())c(probe()))probe(e())d())", story(self));
 }
 
+/* Any branch to any function, as if the code were mad or the trace damaged. */
+static void take_random_step(fixture_t *self, unsigned int *seed)
+{
+	static const u8 places[] = { DISPATCH, DISPATCH, AFTER_CALL, AFTER_CALL, AFTER_STUFF };
+	static const u8 branches[] = { CALL, CALL, CALL, RET, RET, IRET };
+	const char *name = names[rand_r(seed) % ARRAY_SIZE(names)];
+	u64 ip = address_of(name) + places[rand_r(seed) % ARRAY_SIZE(places)];
+	unsigned int choice = rand_r(seed) % 12, way = rand_r(seed) % ARRAY_SIZE(branches);
+
+	if (choice < ARRAY_SIZE(branches)) {
+		branch(self, branches[choice], ip);
+	} else if (choice == 6) {
+		stuff_return_stack(self);
+	} else if (choice == 7) {
+		interrupt(self, name);
+	} else if (choice == 8) {
+		go(self, round_down(self->ip, FUNCTION_SIZE) + (way ? branches[way] : DISPATCH));
+		encode_ip(&self->pt, ppt_tip_pgd, 0);
+		encode_enable(&self->pt, ip);
+		self->ip = ip;
+	} else if (choice == 9 && !way) {
+		encode_overflow(&self->pt);
+		encode_ip(&self->pt, ppt_fup, ip);
+		self->ip = ip;
+	} else {
+		go(self, ip);
+	}
+}
+
+TEST_F(kernel, frames_nest_whatever_the_flow)
+{
+	unsigned int seed = 1, entered = 0;
+	int depth = 0;
+
+	start(self, "a", DISPATCH);
+	for (int i = 0; i < 200000; i++) {
+		take_random_step(self, &seed);
+		if (i % 1000 == 0)
+			encode_header(&self->pt, START_TIME + i, self->ip);
+	}
+	for (const char *c = story(self); *c; c++) {
+		entered += *c == '(';
+		depth += (*c == '(') - (*c == ')');
+		ASSERT_GE(depth, 0);
+	}
+	EXPECT_EQ(0, depth);
+	EXPECT_GT(entered, 50000);
+	EXPECT_EQ(NULL, strstr(self->text, "<the trace does not fit"));
+}
+
 static void write_own(fixture_t *self, u16 kind, u64 time, void *record, size_t size)
 {
 	struct error err;

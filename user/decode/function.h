@@ -62,7 +62,7 @@ struct site_cache_entry {
 	bool has_symbol;	/* so @called makes no difference */
 };
 
-#define SITE_CACHE_BITS	16
+#define SITE_CACHE_BITS	14
 
 struct functions {
 	struct images *images;

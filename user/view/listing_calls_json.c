@@ -61,7 +61,8 @@ static bool is_listed(const struct decode_frame *frame)
 	       (frame->kind != DECODE_FRAME_PROBE || *frame->function->object);
 }
 
-static struct thread_state *thread_state(struct call_list *list, const struct decode_thread *thread)
+static inline struct thread_state *thread_state(struct call_list *list,
+						const struct decode_thread *thread)
 {
 	while (unlikely(list->threads.count <= thread->id))
 		*array_push(&list->threads) = (struct thread_state){ .last_ended = UNLISTED };
@@ -211,26 +212,25 @@ static const char *call_site_source(struct listing *listing, const struct decode
 
 static void begin_call(struct call_list *list, const struct decode_event *event)
 {
-	struct decode_frame *frame = event->frame;
 	const struct foresight *known = take_foresight(&list->long_calls, list->tail);
+	struct call *call = queued(list, list->tail);
+	struct decode_frame *frame = event->frame;
 	struct listing *listing = list->listing;
 
 	frame->value = list->tail++;
-	*queued(list, frame->value) = (struct call){
-		.function = frame->function,
-		.start_ns = frame->start_ns,
-		.duration_ns = known ? known->duration_ns : 0,
-		.thread = event->thread,
-		.idle_cpu = event->thread->tid > 0 ? -1 : event->cpu,
-		.depth = thread_state(list, event->thread)->depth++,
-		.source = listing->options->lines ? call_site_source(listing, event) : NULL,
-		.flags = known ? known->flags : frame->flags,
-		.kind = frame->kind,
-		.ended = known || !listing->timed,
-	};
-	if (known || !listing->timed)
+	call->function = frame->function;
+	call->start_ns = frame->start_ns;
+	call->thread = event->thread;
+	call->idle_cpu = event->thread->tid > 0 ? -1 : event->cpu;
+	call->depth = thread_state(list, event->thread)->depth++;
+	call->kind = frame->kind;
+	call->source = unlikely(listing->options->lines) ? call_site_source(listing, event) : NULL;
+	call->ended = known || !listing->timed;
+	if (call->ended) {
+		call->duration_ns = known ? known->duration_ns : 0;
+		call->flags = known ? known->flags : frame->flags;
 		write_ended(list);
-	listing->listed = true;
+	}
 }
 
 static void end_call(struct call_list *list, const struct decode_event *event)
@@ -278,6 +278,7 @@ int list_calls_json(struct listing *listing)
 		list.queue = xrealloc_array(NULL, QUEUE_SIZE, sizeof(*list.queue));
 		ret = listing_run(listing, DECODE_WANT_FRAMES | LISTING_MARKS, handle, &list);
 	}
+	listing->listed = list.tail;
 	free(list.queue);
 	free(list.threads.items);
 	free(list.long_calls.items);
