@@ -31,6 +31,13 @@ static const u8 program[] = {
 	/* 26 */ 0xff, 0x28,			/* ljmp *(%rax) */
 	/* 28 */ 0x55,				/* push %rbp */
 	/* 29 */ 0x0f, 0x05,			/* syscall */
+	/* 2b */ 0xe8, 0x02, 0x00, 0x00, 0x00,	/* call 32 */
+	/* 30 */ 0x0f, 0x05,			/* syscall */
+	/* 32 */ 0xff, 0xd0,			/* call *%rax */
+	/* 34 */ 0xff, 0xd0,			/* call *%rax */
+	/* 36 */ 0xc3,				/* ret */
+	/* 37 */ 0x0f, 0x22, 0xd8,		/* mov %rax, %cr3 */
+	/* 3a */ 0x48, 0x0f, 0x07,		/* sysretq */
 };
 
 FIXTURE(trace) {
@@ -236,6 +243,33 @@ TEST_F(trace, a_filter_is_left_by_a_call_a_branch_or_a_fall)
 	encode_ip(pt, ppt_tip_pgd, CODE + 4);
 	ASSERT_STREQ("[7] 1006 off 1000 1001 off 1003 off",
 		     scene_story_of(finish(self), FLOW_ENGINE_WALKER));
+}
+
+TEST_F(trace, returns_stay_compressed_around_calls_out_of_a_filter)
+{
+	struct encoder *pt = begin(self, 0, 0x2b);
+
+	/* A call out, a callback that returns out again, and a tail call out. */
+	encode_ip(pt, ppt_tip_pgd, LIBRARY);
+	encode_ip(pt, ppt_tip_pge, CODE + 0x11);
+	encode_ip(pt, ppt_tip_pgd, LIBRARY);
+	encode_ip(pt, ppt_tip_pge, CODE + 0x34);
+	encode_ip(pt, ppt_tip, CODE + 4);
+	encode_ip(pt, ppt_tip_pgd, LIBRARY);
+	encode_ip(pt, ppt_tip_pge, CODE + 0x36);
+	encode_bit(pt, true);
+	encode_ip(pt, ppt_tip_pgd, 0);
+	ASSERT_STREQ("[7] 102b 1032 off 1011 off 1034 1004 off 1036 1030 off",
+		     scene_story_of(finish(self), FLOW_ENGINE_WALKER));
+}
+
+TEST_F(trace, a_change_of_page_tables_does_not_end_the_trace)
+{
+	struct encoder *pt = begin(self, 0, 0x37);
+
+	encode_packet(pt, (struct pt_packet){ .type = ppt_pip, .payload.pip.cr3 = 0x1000 });
+	encode_ip(pt, ppt_tip_pgd, 0);
+	ASSERT_STREQ("[7] 1037 103a off", scene_story_of(finish(self), FLOW_ENGINE_WALKER));
 }
 
 TEST_F(trace, erratum_skl014_a_call_out_of_a_filter_without_an_address)

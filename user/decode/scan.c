@@ -115,6 +115,9 @@ static enum item_type make_item(struct scanner *scanner, const struct packet *pa
 		scanner->overflowed = false;
 		scanner->next_fup = ITEM_PTWRITE;
 		return packet->has_ip ? ITEM_NONE : ITEM_PTWRITE;
+	case PACKET_PIP:
+		item->after_pip = true;
+		return ITEM_NONE;
 	case PACKET_OVF:
 		return ITEM_OVERFLOW;
 	case PACKET_PSB:

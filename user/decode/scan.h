@@ -37,6 +37,7 @@ struct item {
 	u8 mode;		/* enum cpu_mode, at @ip */
 	u8 size;
 	bool has_ip;
+	bool after_pip;		/* a change of page tables came before it */
 	u64 ip;
 	u64 value;
 };

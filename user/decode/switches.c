@@ -5,7 +5,10 @@
 struct builder {
 	struct switch_list *list;
 	bool started;
+	bool switching;		/* it has had a record of a switch */
+	bool wide;		/* it has had a record of a CPU-wide switch */
 	bool away;		/* the last record was of a thread that left */
+	u64 hint_time;		/* of the last AUX record before those */
 	struct builder *next;	/* of another ring on the same CPU or thread */
 };
 
@@ -68,19 +71,51 @@ static void thread_arrives(struct builder *builder, u64 time, struct running pre
 	builder->away = false;
 }
 
+/*
+ * A thread's own switch records leave out its exit, and may have been overwritten
+ * while its trace was not. The AUX records that its trace makes name it too.
+ */
+static void add_hint(struct builder *builder, const struct capture_record *record)
+{
+	struct running thread = { record->pid, record->tid, record->cpu };
+	struct switch_list *list = builder->list;
+
+	if (record->type == PERF_RECORD_EXIT) {
+		if (builder->started && !builder->away && last_running(list)->tid == thread.tid)
+			thread_leaves(builder, record->time, thread, thread, false);
+	} else if (!builder->switching && thread.tid != -1) {
+		if (!builder->started)
+			list->first = thread;
+		else if (differs(last_running(list), &thread))
+			thread_arrives(builder, max(builder->hint_time, last_time(list)), thread, thread);
+		builder->started = true;
+		builder->hint_time = record->time;
+	}
+}
+
 static void add_record(struct builder *builder, const struct capture_record *record, bool per_cpu)
 {
 	struct running thread = { record->pid, record->tid, record->cpu }, other = thread;
 
+	if (record->type == PERF_RECORD_AUX || record->type == PERF_RECORD_EXIT) {
+		if (per_cpu)
+			add_hint(builder, record);
+		return;
+	}
+	builder->switching |= record->type != PERF_RECORD_ITRACE_START;
 	if (record->type == PERF_RECORD_ITRACE_START) {
 		const struct perf_itrace_start *start = record->data;
 
+		/* Where every switch has its records, a restart of PT among them says nothing new. */
+		if (builder->wide)
+			return;
 		thread = (struct running){ start->pid, start->tid, record->cpu };
 		other = thread;
 	} else if (record->type == PERF_RECORD_SWITCH_CPU_WIDE && per_cpu) {
 		const struct perf_switch_cpu_wide *wide = record->data;
 
 		other = (struct running){ wide->other_pid, wide->other_tid, record->cpu };
+		builder->wide = true;
 	}
 
 	if (record->type != PERF_RECORD_ITRACE_START &&
@@ -98,9 +133,7 @@ struct switch_list *switch_lists_new(const struct capture *capture, const struct
 	struct switch_list *lists = xzalloc_array(count, sizeof(*lists));
 	struct builder *builder, *builders = xzalloc_array(count, sizeof(*builders));
 	struct u64_map by_cpu = { 0 }, by_tid = { 0 };
-	/* Where both kinds of record were made, each switch would count twice. */
-	u32 type = capture->records[PERF_RECORD_SWITCH_CPU_WIDE] ? PERF_RECORD_SWITCH_CPU_WIDE :
-								   PERF_RECORD_SWITCH;
+	u64 types = CAPTURE_TYPE(PERF_RECORD_ITRACE_START);
 	struct capture_cursor *cursor;
 	struct capture_record record;
 
@@ -119,8 +152,13 @@ struct switch_list *switch_lists_new(const struct capture *capture, const struct
 		entry->ptr = &builders[i];
 	}
 
-	cursor = capture_cursor_new(capture,
-				    CAPTURE_TYPE(type) | CAPTURE_TYPE(PERF_RECORD_ITRACE_START));
+	/* Where both kinds of record were made, each switch would count twice. */
+	if (capture->records[PERF_RECORD_SWITCH_CPU_WIDE])
+		types |= CAPTURE_TYPE(PERF_RECORD_SWITCH_CPU_WIDE);
+	else
+		types |= CAPTURE_TYPE(PERF_RECORD_SWITCH) | CAPTURE_TYPE(PERF_RECORD_AUX) |
+			 CAPTURE_TYPE(PERF_RECORD_EXIT);
+	cursor = capture_cursor_new(capture, types);
 	while (count && capture_cursor_next(cursor, &record)) {
 		for (builder = u64_map_get(&by_cpu, record.cpu); builder; builder = builder->next)
 			add_record(builder, &record, true);

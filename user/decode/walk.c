@@ -190,15 +190,9 @@ static enum walk_stop take_bit(struct walker *w)
 	return STOP_NONE;
 }
 
-/* Keeps the stack for compressed returns as the CPU does, wherever the branch goes. */
-static u16 leave_block(struct walker *w, u64 to)
+static u16 flags_of_branch(const struct walker *w, u64 to)
 {
 	const struct block *block = w->at.block;
-
-	if (insn_is_call(block->exit))
-		walk_push(w, (struct position){ block->after, w->at.bias });
-	else if (block->exit == INSN_RETURN && w->depth)
-		walk_pop(w);
 
 	if (block->exit == INSN_INDIRECT_JUMP)
 		return block_jump_flags(block, to - position_address(w->at));
@@ -213,7 +207,11 @@ static enum walk_stop take_tip(struct walker *w)
 
 	count_block(w);
 	tip = take_goal(w);
-	flags = leave_block(w, tip.ip);
+	flags = flags_of_branch(w, tip.ip);
+	if (from.block->exit == INSN_INDIRECT_CALL)
+		walk_push(w, (struct position){ from.block->after, from.bias });
+	else if (from.block->exit == INSN_RETURN && w->depth)
+		walk_pop(w);
 	walk_set_mode(w, tip.mode);
 	if (insn_is_far(from.block->exit))
 		walk_thread_far_branch(w, tip.ip);
@@ -222,6 +220,7 @@ static enum walk_stop take_tip(struct walker *w)
 	return STOP_NONE;
 }
 
+/* A call or return with an end that is not traced leaves the stack of returns alone. */
 static enum walk_stop take_disable(struct walker *w)
 {
 	const struct block *block = w->at.block;
@@ -236,7 +235,7 @@ static enum walk_stop take_disable(struct walker *w)
 	    (block->exit == INSN_CONDITIONAL && to == link_address(w, false)))
 		walk_branch_out(w, NULL, 0, to, 0);
 	else
-		walk_branch_out(w, block, last_address(w->at), to, leave_block(w, to));
+		walk_branch_out(w, block, last_address(w->at), to, flags_of_branch(w, to));
 	return STOP_NONE;
 }
 
@@ -285,7 +284,8 @@ static bool disables(const struct walker *w)
 	/* Erratum SKL014: a direct branch out of a filter's range may give no address. */
 	if (block->exit == INSN_CALL && w->config->erratum_skl014)
 		return walk_peek_enable(w) == link_address(w, false);
-	return block->exit == INSN_SET_CR3;
+	/* Linux never filters by CR3, and where nothing does, a write to it makes a PIP. */
+	return block->exit == INSN_SET_CR3 && w->config->capture->raw && !w->goal.after_pip;
 }
 
 static enum walk_stop take_untraced_branch(struct walker *w)
@@ -320,7 +320,7 @@ static enum walk_stop prepare_block(struct walker *w, u64 address)
 	case BLOCK_BAD:
 		return walk_fault(w, FLOW_ERROR_BAD_INSN, address);
 	case BLOCK_CUT:
-		block = walk_join_code(w);
+		block = walk_read_lone(w, address);
 		if (!block)
 			return walk_fault(w, FLOW_ERROR_NO_CODE, address);
 		w->at = (struct position){ block, address };

@@ -7,6 +7,12 @@
 #include "decode/piece.h"
 #include "decode/switches.h"
 
+/* A probe resumed the trace, so the int3 by which it did is not in it. */
+struct resumption {
+	u64 time, address;
+	s32 tid;
+};
+
 /* What all walkers of a flow share. It does not change. */
 struct walk_config {
 	const struct capture *capture;
@@ -20,6 +26,8 @@ struct walk_config {
 	u64 switch_to;		/* changes the running thread */
 	u64 sched_out;		/* writes the record that comes before that */
 	u64 int3_handler;
+
+	ARRAY_OF(struct resumption) resumptions;	/* by time */
 
 	bool coarse_time;	/* time may stand still across switches and changes of code */
 	bool erratum_skd007, erratum_skl014;

@@ -7,11 +7,6 @@
  */
 #include "decode/walker.h"
 
-#define UPROBE_PAGE_SIZE	4096
-#define UPROBE_SLOT_SIZE	128
-#define OPCODE_NOP		0x90
-#define PREFIX_OPERAND_SIZE	0x66
-
 const struct block unknown_block = { .kind = BLOCK_OUTSIDE };
 
 struct walk_cache *walk_cache_new(void)
@@ -181,8 +176,7 @@ static struct graph *find_graph(struct walker *w, const struct code *code)
 	return entry->ptr;
 }
 
-/* The instruction at @address, from any code that is there now. */
-static const struct block *read_lone(struct walker *w, u64 address)
+const struct block *walk_read_lone(struct walker *w, u64 address)
 {
 	u8 bytes[INSN_MAX_SIZE];
 	struct insn insn;
@@ -192,43 +186,6 @@ static const struct block *read_lone(struct walker *w, u64 address)
 	if (!size || insn_decode(bytes, size, w->mode, &insn))
 		return NULL;
 	return graph_lone_block(w->config->graphs, bytes, insn.size, w->mode);
-}
-
-const struct block *walk_join_code(struct walker *w)
-{
-	return read_lone(w, position_address(w->at));
-}
-
-bool walk_in_uprobes(const struct walker *w, u64 address)
-{
-	const struct code *code = images_code_near(w->config->images, walk_thread(w)->pid, address,
-						   w->time, NULL);
-
-	return code && (code->flags & CODE_UPROBES);
-}
-
-/*
- * The kernel single-steps a probed instruction in a slot, and slots are reused.
- * The instruction is the one where the thread was last interrupted. If another
- * thread or CPU came between, the trap after it still tells its length.
- */
-static const struct block *find_in_slot(struct walker *w, u64 address)
-{
-	u64 length, probed = walk_carried(w, &w->carry.interrupted);
-	const struct block *block = probed ? read_lone(w, probed) : NULL;
-	struct item next = w->goal;
-	u8 nop[INSN_MAX_SIZE];
-
-	if (next.type == ITEM_NONE && w->tnt == TNT_EMPTY)
-		scan_peek(&w->scan, &next);
-	length = (next.type == ITEM_END ? w->next.ip : next.ip) - address;
-	if (next.type == ITEM_NONE || !length || length > INSN_MAX_SIZE)
-		return block ?: read_lone(w, address);
-	if (block && block->size == length)
-		return block;
-	memset(nop, PREFIX_OPERAND_SIZE, length);
-	nop[length - 1] = OPCODE_NOP;
-	return graph_lone_block(w->config->graphs, nop, length, w->mode);
 }
 
 static void remember(struct walker *w, u64 address, const struct block *block,
@@ -254,8 +211,8 @@ static const struct block *find_block(struct walker *w, u64 address)
 	code = find_code(w, address, &life);
 	if (!code)
 		return NULL;
-	if ((code->flags & CODE_UPROBES) && address % UPROBE_PAGE_SIZE >= UPROBE_SLOT_SIZE)
-		return address % UPROBE_SLOT_SIZE ? NULL : find_in_slot(w, address);
+	if (walk_in_slots(code, address))
+		return walk_find_in_slot(w, address);
 	if (!code->bytes)
 		return NULL;
 	block = graph_block(w->config->graphs, find_graph(w, code), address - code->start);

@@ -114,6 +114,7 @@ void walk_branch_out(struct walker *w, const struct block *block, u64 from, u64 
 {
 	bool comes_back = block && (insn_is_call(block->exit) || block->exit == INSN_FAR_CALL);
 
+	w->jumped_out = !comes_back && !(block && block->exit == INSN_RETURN);
 	w->carry.resume = 0;
 	if (block)
 		walk_branch(w, block, from, to, flags | FLOW_UNTRACED);
@@ -125,8 +126,7 @@ static void note_interrupt(struct walker *w, u64 from)
 	if (is_kernel(from))
 		return;
 	w->carry.resume = from;
-	if (!walk_in_uprobes(w, from))
-		w->carry.interrupted = from;
+	walk_note_interrupt(w, from);
 }
 
 void walk_interrupt(struct walker *w, enum flow_type type, u64 from, u64 to, enum cpu_mode mode)
@@ -137,36 +137,13 @@ void walk_interrupt(struct walker *w, enum flow_type type, u64 from, u64 to, enu
 	walk_emit(w, type, from, to, to == w->config->int3_handler ? FLOW_BREAKPOINT : 0);
 }
 
-/*
- * The kernel is not traced, so a uprobe shows only in how the thread comes back:
- * in a slot, or past an instruction that the kernel has emulated.
- */
-static bool was_uprobe(struct walker *w, u64 from)
-{
-	u64 next, resume = walk_peek_enable(w);
-	u8 bytes[INSN_MAX_SIZE];
-	struct insn insn;
-	size_t size;
-
-	if (!resume || resume == from || is_kernel(resume))
-		return false;
-	if (walk_in_uprobes(w, resume) || walk_in_uprobes(w, from))
-		return true;
-	size = images_read(w->config->images, walk_thread(w)->pid, from, w->time, bytes,
-			   sizeof(bytes));
-	if (!size || insn_decode(bytes, size, w->mode, &insn))
-		return false;
-	next = from + insn.size;
-	return resume == next || (insn_is_branch(insn.kind) && resume == next + insn.displacement);
-}
-
 void walk_interrupt_out(struct walker *w, enum flow_type type, u64 from, u64 to)
 {
 	u16 flags = FLOW_UNTRACED;
 
 	note_interrupt(w, from);
 	if (type == FLOW_INTERRUPT && w->config->detail != FLOW_DETAIL_COUNTS &&
-	    (to ? to == w->config->int3_handler : !is_kernel(from) && was_uprobe(w, from)))
+	    (to ? to == w->config->int3_handler : !is_kernel(from) && walk_was_uprobe(w, from)))
 		flags |= FLOW_BREAKPOINT;
 	/* The kernel's turning PT off looks like an interrupt, but one would give a target. */
 	if (type != FLOW_INTERRUPT || to || !is_kernel(from))
@@ -178,6 +155,11 @@ void walk_enable(struct walker *w, u64 address, enum cpu_mode mode)
 {
 	walk_thread_enabled(w, address);
 	w->time = w->scan.clock.now;
+	/* A tail call out of a filter's range has returned, in the place of its caller. */
+	if (w->jumped_out && w->depth &&
+	    position_address(w->returns[(w->depth - 1) % RETURN_STACK_SIZE]) == address)
+		walk_pop(w);
+	w->jumped_out = false;
 	w->state = WALK_ON;
 	walk_set_mode(w, mode);
 	walk_arrive(w, address);

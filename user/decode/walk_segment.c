@@ -32,6 +32,7 @@ void walk_config_init(struct walk_config *config, const struct capture *capture,
 	clock_config_init(&config->clock, capture);
 	clock_calibrate(&config->clock, capture);
 	walk_read_errata(config);
+	walk_read_resumptions(config);
 	if (event && !event->attr.exclude_kernel) {
 		images_kernel_symbol(images, "__switch_to", &config->switch_to);
 		images_kernel_symbol(images, "__perf_event_task_sched_out", &config->sched_out);
@@ -49,6 +50,7 @@ void walk_config_init(struct walk_config *config, const struct capture *capture,
 void walk_config_destroy(struct walk_config *config)
 {
 	graphs_free(config->graphs);
+	free(config->resumptions.items);
 }
 
 struct walker *walker_new(const struct walk_config *config, const struct switch_list *switches,
@@ -158,6 +160,8 @@ static void begin_segment(struct walker *w)
 	w->at = position_of(header.ip);
 	w->goal.type = ITEM_NONE;
 	w->depth = 0;
+	w->jumped_out = false;
+	w->interrupted = false;
 	w->remaps = 0;
 	w->horizon_at = NULL;
 	w->missing_start = 0;

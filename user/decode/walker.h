@@ -89,6 +89,7 @@ struct walker {
 	u64 tags[2];			/* for cached targets in user code and in the kernel */
 	u32 depth;			/* of @returns, which forgets its oldest entries */
 	struct position returns[RETURN_STACK_SIZE];
+	bool jumped_out;		/* tracing is off, and not by a call, return or interrupt */
 	struct carry carry;
 
 	/* The open run. */
@@ -105,6 +106,7 @@ struct walker {
 	struct reference reference;
 	const u8 *horizon_at;		/* see walk_horizon() */
 	u64 horizon;
+	bool interrupted;		/* @carry.interrupted is of this segment */
 	u8 remaps;			/* enum remap: system calls since @visits last grew */
 	u64 missing_start, missing_end;	/* the code whose lack was last reported */
 	struct {
@@ -233,13 +235,22 @@ u64 walk_horizon(struct walker *w);
 bool walk_locate(struct walker *w);
 /* Moves to @address, whose lookup may show that it is later than the walker thought. */
 void walk_arrive(struct walker *w, u64 address);
-/* The instruction at the walker's position, which lies in two stretches of code. */
-const struct block *walk_join_code(struct walker *w);
-bool walk_in_uprobes(const struct walker *w, u64 address);
+/* The instruction at @address, from whatever code is there now; or NULL. */
+const struct block *walk_read_lone(struct walker *w, u64 address);
 /* Notes that the lack of code at @address is being reported. */
 void walk_note_missing(struct walker *w, u64 address);
 /* Whether it is worth going on at @address: not if there is no code, and that is known. */
 bool walk_may_resume(struct walker *w, u64 address);
+
+/* walk_uprobe.c */
+void walk_read_resumptions(struct walk_config *config);
+/* User code was interrupted at @address. */
+void walk_note_interrupt(struct walker *w, u64 address);
+/* Whether that was by a uprobe, where the kernel is not traced. */
+bool walk_was_uprobe(struct walker *w, u64 address);
+/* Whether @address, in @code, is where instructions are single-stepped. */
+bool walk_in_slots(const struct code *code, u64 address);
+const struct block *walk_find_in_slot(struct walker *w, u64 address);
 
 /* walk_thread.c */
 static inline const struct running *walk_thread(const struct walker *w)
