@@ -1,0 +1,434 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Recorders: their lifetime, what they deliver, what they count as lost, and their limits. */
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <kselftest_harness.h>
+
+#include "device.h"
+
+struct mmap_record {
+	struct perf_event_header header;
+	__u32 pid, tid;
+	__u64 address, size, offset;
+	__u32 major, minor;
+	__u64 inode, generation;
+	__u32 prot, flags;
+	char path[];
+};
+
+/* Each counter holds a reference. */
+static int module_references(void)
+{
+	char text[16] = "";
+	int fd = open("/sys/module/ptdev/refcnt", O_RDONLY);
+
+	if (read(fd, text, sizeof(text) - 1) <= 0)
+		abort();
+	close(fd);
+	return atoi(text);
+}
+
+static void branch_a_lot(int rounds)
+{
+	static volatile int sink;
+
+	while (rounds--)
+		sink += rand() & 1;
+}
+
+TEST(dies_with_its_file)
+{
+	struct ptdev_probe probes[] = { trace_probe(), clock_probe() };
+	int references = module_references();
+	int fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), probes, 2);
+
+	EXPECT_EQ(count_recorders(), 1);
+	EXPECT_EQ(version_now().memory_used, recorder_now(fd).memory);
+	close(fd);
+	EXPECT_EQ(count_recorders(), 0);
+	EXPECT_EQ(version_now().memory_used, 0);
+	EXPECT_EQ(module_references(), references);
+}
+
+TEST(outlives_its_creator)
+{
+	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
+	struct ptdev_probe probes[] = { trace_probe(), hit_probe(PTDEV_ACTION_RECORD) };
+	int fd, status, references = module_references();
+	struct haul haul = {};
+
+	strcpy(create.name, "lasting");
+	create.flags |= PTDEV_RECORDER_PERSIST;
+	/* One that was never enabled is a creator's failure, and goes. */
+	close(create_recorder(create));
+	EXPECT_EQ(count_recorders(), 0);
+
+	if (!fork())
+		_exit(start_recorder(create, probes, 2) < 0);
+	wait(&status);
+	ASSERT_EQ(status, 0);
+	EXPECT_EQ(create_recorder(create), -EEXIST);
+
+	hit(7);
+	fd = attach_recorder("lasting");
+	EXPECT_EQ(take_snapshot(fd, &haul), 0);
+	EXPECT_EQ(haul.samples, 7);
+	EXPECT_GT(haul.trace_bytes, 0);
+	EXPECT_EQ(control(fd, PTDEV_IOC_STOP, 0), 0);
+	EXPECT_EQ(poll_for(fd, POLLPRI, 0), POLLHUP);
+	close(fd);
+	EXPECT_EQ(module_references(), references);
+}
+
+TEST(failure_at_each_position)
+{
+	struct ptdev_probe good[] = {
+		trace_probe(), clock_probe(), hit_probe(PTDEV_ACTION_COUNT),
+		uprobe_on(branch_a_lot, PTDEV_ACTION_FREEZE),
+		{ PTDEV_SOURCE_EXIT, PTDEV_ACTION_FREEZE }, clock_probe(),
+	}, probes[ARRAY_SIZE(good)];
+	int i, fd = create_recorder(own_process(PTDEV_MODE_FLIGHT));
+	int references = module_references();
+	__u64 memory = version_now().memory_used;
+
+	for (i = 0; i < ARRAY_SIZE(good); i++) {
+		memcpy(probes, good, sizeof(good));
+		probes[i] = clock_probe();
+		probes[i].config = 9999;
+		EXPECT_EQ(add_probes(fd, probes, ARRAY_SIZE(probes)), -ENOENT);
+		EXPECT_EQ(last_error(fd).index, i);
+		EXPECT_STREQ(last_error(fd).text, "this machine has no such event");
+		EXPECT_EQ(recorder_now(fd).probe_count, 0);
+		EXPECT_EQ(version_now().memory_used, memory);
+		EXPECT_EQ(module_references(), references);
+	}
+	/* PT is exclusive, so this shows that it was given back too. */
+	EXPECT_EQ(add_probes(fd, good, ARRAY_SIZE(good)), 0);
+}
+
+TEST(says_who_holds_pt)
+{
+	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
+	struct ptdev_probe trace = trace_probe();
+	int second = create_recorder(create), first;
+
+	strcpy(create.name, "holder");
+	first = start_recorder(create, &trace, 1);
+	EXPECT_EQ(add_probes(second, &trace, 1), -EBUSY);
+	EXPECT_STREQ(last_error(second).text, "PT is in use by the recorder 'holder'");
+	close(first);
+	EXPECT_EQ(add_probes(second, &trace, 1), 0);
+}
+
+TEST(nothing_while_disabled)
+{
+	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_RECORD);
+	int fd = start_recorder(own_process(PTDEV_MODE_STREAM), &probe, 1);
+	struct haul haul = {};
+
+	hit(3);
+	ASSERT_EQ(control(fd, PTDEV_IOC_DISABLE, 0), 0);
+	hit(50);
+	ASSERT_EQ(control(fd, PTDEV_IOC_ENABLE, 0), 0);
+	hit(4);
+	ASSERT_EQ(read_all(fd, &haul), 0);
+	EXPECT_EQ(haul.samples, 7);
+	EXPECT_EQ(count_own(&haul, PTDEV_RECORD_STATE), 3);
+	EXPECT_EQ(next_own(&haul, NULL, PTDEV_RECORD_RECORDER), haul.data);
+}
+
+TEST(stalled_reader_loses_nothing_uncounted)
+{
+	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_RECORD);
+	struct haul haul = {};
+	int round, fd;
+
+	ASSERT_EQ(pin_to_cpu(0), 0);
+	fd = start_recorder(own_process(PTDEV_MODE_STREAM), &probe, 1);
+	for (round = 0; round < 2; round++) {
+		ASSERT_EQ(read_all(fd, &haul), 0);
+		hit(2000);
+		EXPECT_EQ(poll_for(fd, POLLIN, 5000), POLLIN);
+	}
+	ASSERT_EQ(control(fd, PTDEV_IOC_DISABLE, 0), 0);
+	ASSERT_EQ(read_all(fd, &haul), 0);
+	EXPECT_GT(haul.lost, 0);
+	EXPECT_EQ(haul.samples + haul.lost, 4000);
+	EXPECT_EQ(recorder_now(fd).lost.samples, haul.lost);
+}
+
+TEST(rate_limit)
+{
+	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_RECORD);
+	struct haul haul = {};
+	int fd;
+
+	probe.max_rate = 5;
+	fd = start_recorder(own_process(PTDEV_MODE_STREAM), &probe, 1);
+	hit(500);
+	ASSERT_EQ(read_all(fd, &haul), 0);
+	EXPECT_GE(haul.samples, 5);
+	EXPECT_LT(haul.samples, 250);
+	EXPECT_EQ(haul.samples + haul.lost, 500);
+	EXPECT_EQ(recorder_now(fd).lost.rate_limited, haul.lost);
+}
+
+/* perf treats a full ring differently on CPU 0. */
+TEST(full_trace_resumes)
+{
+	struct ptdev_create create = own_process(PTDEV_MODE_STREAM);
+	struct ptdev_probe trace = trace_probe();
+	const struct ptdev_record_gap *gap;
+	struct haul haul;
+	int cpu, fd;
+
+	create.trace_size = 16 << 10;
+	for (cpu = 0; cpu < 2; cpu++) {
+		ASSERT_EQ(pin_to_cpu(cpu), 0);
+		fd = start_recorder(create, &trace, 1);
+		haul = (struct haul){};
+		branch_a_lot(40000);
+		ASSERT_EQ(read_all(fd, &haul), 0);
+		EXPECT_LE(haul.trace_bytes, 2 * create.trace_size);
+		gap = next_own(&haul, NULL, PTDEV_RECORD_GAP);
+		ASSERT_NE(gap, NULL);
+		EXPECT_EQ(gap->cause, PTDEV_GAP_FULL);
+		EXPECT_EQ(gap->cpu, cpu);
+		EXPECT_LT(gap->start, gap->record.time);
+
+		haul = (struct haul){};
+		branch_a_lot(40000);
+		ASSERT_EQ(read_all(fd, &haul), 0);
+		EXPECT_GT(haul.trace_bytes, create.trace_size / 2);
+		close(fd);
+	}
+}
+
+static __u64 sample_time(const void *sample)
+{
+	return ((const __u64 *)sample)[4];
+}
+
+TEST(snapshots_hold_the_newest_in_order)
+{
+	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_RECORD);
+	const struct perf_event_header *sample = NULL;
+	struct haul haul = {};
+	__u64 time = 0;
+	int fd;
+
+	ASSERT_EQ(pin_to_cpu(1), 0);
+	fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), &probe, 1);
+	EXPECT_EQ(read_all(fd, &haul), -ENODATA);
+	hit(10);
+	ASSERT_EQ(take_snapshot(fd, &haul), 0);
+	EXPECT_EQ(haul.samples, 10);
+
+	hit(1500);
+	time = recorder_now(fd).record.time;
+	hit(1500);
+	ASSERT_EQ(take_snapshot(fd, &haul), 0);
+	while ((sample = next_record(&haul, sample, PERF_RECORD_SAMPLE))) {
+		ASSERT_GT(sample_time(sample), time);
+		ASSERT_EQ(haul.samples, (64 << 10) / sample->size);
+		time = sample_time(sample);
+	}
+	EXPECT_GT(haul.samples, 1000);
+
+	ASSERT_EQ(control(fd, PTDEV_IOC_DISABLE, 0), 0);
+	ASSERT_EQ(control(fd, PTDEV_IOC_ENABLE, PTDEV_ENABLE_CLEAR), 0);
+	hit(2);
+	ASSERT_EQ(take_snapshot(fd, &haul), 0);
+	EXPECT_EQ(haul.samples, 2);
+}
+
+static const struct mmap_record *find_mapping(const struct haul *haul, const char *name)
+{
+	const struct mmap_record *mapping = NULL;
+
+	while ((mapping = next_record(haul, mapping, PERF_RECORD_MMAP2)))
+		if (strstr(mapping->path, name))
+			return mapping;
+	return NULL;
+}
+
+/* Each replaces the one before, and with so long a name 2,500 overflow the ledger's shelf. */
+static void churn_mappings(struct __test_metadata *_metadata)
+{
+	char folder[201] = "";
+	void *page = NULL;
+	int i, fd;
+
+	memset(folder, 'd', sizeof(folder) - 1);
+	ASSERT_EQ(chdir("/tmp"), 0);
+	for (i = 0; i < 19; i++) {
+		mkdir(folder, 0700);
+		ASSERT_EQ(chdir(folder), 0);
+	}
+	fd = open("churn", O_RDWR | O_CREAT, 0600);
+	for (i = 0; i < 2500; i++) {
+		page = mmap(page, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE | (page ? MAP_FIXED : 0),
+			    fd, 0);
+		ASSERT_NE(page, MAP_FAILED);
+		if (i % 20 == 0)
+			usleep(1000);
+	}
+	unlink("churn");
+	for (i = 0; i < 19; i++) {
+		ASSERT_EQ(chdir(".."), 0);
+		rmdir(folder);
+	}
+}
+
+TEST(live_mappings_never_age)
+{
+	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_RECORD);
+	int fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), &probe, 1);
+	struct haul haul = {};
+
+	churn_mappings(_metadata);
+	ASSERT_EQ(take_snapshot(fd, &haul), 0);
+	EXPECT_NE(find_mapping(&haul, "recorder_test"), NULL);
+	EXPECT_NE(find_mapping(&haul, "/churn"), NULL);
+	EXPECT_LT(haul.size, 9 << 20);
+}
+
+TEST(holds_the_file_of_a_brief_child)
+{
+	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_RECORD);
+	int fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), &probe, 1);
+	const struct mmap_record *mapping;
+	struct haul haul = {};
+	char text[8] = "";
+	int file;
+
+	if (!fork()) {
+		file = memfd_create("brief", 0);
+		_exit(write(file, "planted", 8) != 8 ||
+		      mmap(NULL, 4096, PROT_EXEC, MAP_PRIVATE, file, 0) == MAP_FAILED);
+	}
+	wait(NULL);
+	ASSERT_EQ(take_snapshot(fd, &haul), 0);
+	mapping = find_mapping(&haul, "brief");
+	ASSERT_NE(mapping, NULL);
+
+	file = request(fd, PTDEV_IOC_GET_FILE, &(struct ptdev_get_file){
+		mapping->major, mapping->minor, mapping->inode, mapping->generation });
+	EXPECT_EQ(pread(file, text, sizeof(text), 0), 8);
+	EXPECT_STREQ(text, "planted");
+	EXPECT_EQ(fcntl(file, F_GETFL) & O_ACCMODE, O_RDONLY);
+	EXPECT_EQ(fcntl(file, F_GETFD), FD_CLOEXEC);
+}
+
+TEST(ends_with_the_last_descendant)
+{
+	struct ptdev_create create = own_process(PTDEV_MODE_STREAM);
+	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_RECORD);
+	struct haul haul = {};
+	int fd, go[2];
+	__u32 child;
+	char byte;
+
+	ASSERT_EQ(pipe(go), 0);
+	child = fork();
+	if (!child) {
+		if (read(go[0], &byte, 1) == 1 && !fork() && read(go[0], &byte, 1) == 1)
+			hit(5);
+		_exit(0);
+	}
+	create.targets = ADDRESS(&child);
+	fd = start_recorder(create, &probe, 1);
+
+	ASSERT_EQ(write(go[1], "", 1), 1);
+	wait(NULL);
+	EXPECT_EQ(poll_for(fd, 0, 100), 0);
+	ASSERT_EQ(write(go[1], "", 1), 1);
+	EXPECT_EQ(poll_for(fd, 0, 20000), POLLHUP);
+
+	/* A blocking read must end too. */
+	fcntl(fd, F_SETFL, 0);
+	ASSERT_EQ(read_all(fd, &haul), 0);
+	EXPECT_EQ(haul.samples, 5);
+}
+
+static void *close_some(void *barrier)
+{
+	int i, phase;
+
+	for (phase = 0; phase < 3; phase++) {
+		pthread_barrier_wait(barrier);
+		for (i = 0; i < 11; i++)
+			close(i ? 700 : 701);
+		pthread_barrier_wait(barrier);
+	}
+	return NULL;
+}
+
+TEST(new_expression_reaches_heirs)
+{
+	struct ptdev_probe probe = tracepoint_probe("syscalls/sys_enter_close", PTDEV_ACTION_COUNT);
+	int fd = start_recorder(own_process(PTDEV_MODE_COUNT), &probe, 1);
+	const char *expressions[] = { "fd == 700", "fd == 701", "nonsense == 1" };
+	const int expected[] = { 10, 11, 12 };
+	pthread_barrier_t barrier;
+	pthread_t thread;
+	int phase;
+
+	pthread_barrier_init(&barrier, NULL, 2);
+	pthread_create(&thread, NULL, close_some, &barrier);
+	for (phase = 0; phase < 3; phase++) {
+		EXPECT_EQ(set_filters(fd, &(struct ptdev_filter){ PTDEV_FILTER_EXPRESSION,
+				      .text = ADDRESS(expressions[phase]) }, 1), phase < 2 ? 0 : -EINVAL);
+		pthread_barrier_wait(&barrier);
+		pthread_barrier_wait(&barrier);
+		EXPECT_EQ(probe_now(fd, 0).count, expected[phase]);
+	}
+}
+
+static void on_alarm(int signal)
+{
+}
+
+TEST(under_a_stream_of_signals)
+{
+	struct ptdev_probe probes[] = { trace_probe(), hit_probe(PTDEV_ACTION_RECORD) };
+	struct itimerspec often = { { .tv_nsec = 2000000 }, { .tv_nsec = 2000000 } };
+	struct haul haul = {};
+	timer_t timer;
+	int fd;
+
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_alarm }, NULL);
+	timer_create(CLOCK_MONOTONIC, &(struct sigevent){ .sigev_signo = SIGUSR1 }, &timer);
+	timer_settime(timer, 0, &often, NULL);
+
+	fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), probes, 2);
+	ASSERT_GE(fd, 0);
+	hit(9);
+	EXPECT_EQ(take_snapshot(fd, &haul), 0);
+	EXPECT_EQ(haul.samples, 9);
+	EXPECT_EQ(control(fd, PTDEV_IOC_STOP, 0), 0);
+}
+
+TEST(limits)
+{
+	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
+	struct ptdev_probe probe = clock_probe();
+	int i, fd, limit = open("/sys/module/ptdev/parameters/max_memory_mb", O_WRONLY);
+
+	create.sample_size = 16 << 20;
+	fd = create_recorder(create);
+	ASSERT_EQ(write(limit, "8", 1), 1);
+	EXPECT_EQ(add_probes(fd, &probe, 1), -ENOMEM);
+	ASSERT_EQ(write(limit, "0", 1), 1);
+	EXPECT_NE(strstr(last_error(fd).text, "limit of 8 MiB"), NULL);
+
+	for (i = 1; i < PTDEV_MAX_RECORDERS; i++)
+		ASSERT_GE(create_recorder(own_process(PTDEV_MODE_COUNT)), 0);
+	EXPECT_EQ(create_recorder(create), -ENOSPC);
+}
+
+TEST_HARNESS_MAIN
