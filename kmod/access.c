@@ -55,6 +55,7 @@ static int read_permit(struct ptdev_permit *permit, struct file *file, bool cpu_
 
 	permit->perf_fops = file->f_op;
 	permit->kernel = !event->attr.exclude_kernel;
+	permit->max_stack = event->attr.sample_max_stack;
 	permit->frequency = event->attr.freq ? event->attr.sample_freq : 0;
 	return 0;
 }

@@ -10,6 +10,7 @@ struct ptdev_recorder;
 struct ptdev_permit {
 	const struct file_operations *perf_fops;
 	u64 frequency;
+	u16 max_stack;
 	bool kernel;
 };
 

@@ -60,10 +60,14 @@ bool ptdev_filters_admit_event(const struct ptdev_probe_state *probe, struct per
 	    !(filters->probes[PTDEV_FILTER_BPF] & probe->bit))
 		return true;
 
+	/* perf leaves it unset, and a program can read it. */
+	if (!compat_sample_has_address(data))
+		data->addr = 0;
+
 	/* Programs do not expect to nest; perf drops such an event too. */
 	admitted = this_cpu_inc_return(predicates_running) == 1;
-	for (filter = filters->items; admitted && filter < filters->items + filters->count; filter++)
-		if (filter->program && (filter->spec.probes & probe->bit))
+	for (filter = filters->items; filter < filters->items + filters->count; filter++)
+		if (admitted && filter->program && (filter->spec.probes & probe->bit))
 			admitted = bpf_prog_run(filter->program, &context);
 	this_cpu_dec(predicates_running);
 	return admitted;

@@ -25,6 +25,12 @@ static bool is_sideband(const struct ptdev_probe_state *probe)
 	return probe->id < PTDEV_ID_PROBE;
 }
 
+static struct ptdev_counter __rcu **cpu_slot(struct ptdev_probe_state *probe, int cpu,
+					     bool is_return)
+{
+	return &per_cpu_ptr(probe->cpus, cpu)->counters[is_return];
+}
+
 static int explain_busy(const struct ptdev_probe_state *probe, struct ptdev_error *err)
 {
 	char name[PTDEV_NAME_SIZE];
@@ -48,7 +54,8 @@ static int explain(const struct ptdev_probe_state *probe, int ret, struct ptdev_
 		return explain_busy(probe, err);
 	case -ENOENT:
 		if (probe->file)
-			return ptdev_fail(err, ENOENT, "a uprobe needs /proc and CONFIG_UPROBE_EVENTS");
+			return ptdev_fail(err, ENOENT,
+					  "a uprobe needs /proc and CONFIG_UPROBE_EVENTS");
 		return ptdev_fail(err, ENOENT, on_code ? "the kernel has no such function" :
 						       "this machine has no such event");
 	case -EADDRNOTAVAIL:
@@ -127,8 +134,6 @@ static struct ptdev_counter *create_counter(struct ptdev_probe_state *probe, int
 	struct ptdev_loan loan = {};
 	int ret = 0;
 
-	if (task && (rec->flags & PTDEV_RECORDER_ON_EXEC))
-		attr.enable_on_exec = !rec->exec_witness || ptdev_target_awaits_exec(rec);
 	if (is_return)
 		attr.config |= PTDEV_CONFIG_RETURN;
 	if (ptdev_probe_is_on_code(probe))
@@ -139,10 +144,31 @@ static struct ptdev_counter *create_counter(struct ptdev_probe_state *probe, int
 	return counter;
 }
 
-static void enable_counter(struct ptdev_counter *counter)
+static void enable_counter(struct ptdev_recorder *rec, struct ptdev_counter *counter)
 {
-	if (!counter->event->attr.enable_on_exec)
-		ptdev_counter_enable(counter);
+	if (counter->event->hw.target && ptdev_target_awaits_exec(rec)) {
+		ptdev_counter_enable_at_exec(counter, true);
+		/* The exec may have come in between. */
+		if (ptdev_target_awaits_exec(rec))
+			return;
+		ptdev_counter_enable_at_exec(counter, false);
+	}
+	ptdev_counter_enable(counter);
+}
+
+/* A PMU that a core or a package shares is to be counted once. */
+static bool is_duplicate(const struct ptdev_probe_state *probe, const struct ptdev_counter *new)
+{
+	const struct perf_event *event = new->event;
+	struct ptdev_counter *counter;
+
+	if (event->pmu->task_ctx_nr != perf_invalid_context || event->cpu < 0)
+		return false;
+	list_for_each_entry(counter, &probe->counters, link)
+		if (ptdev_counter_is_attached(counter) &&
+		    cpumask_test_cpu(counter->event->cpu, compat_pmu_scope(event->pmu, event->cpu)))
+			return true;
+	return false;
 }
 
 /* Returns 1 if it added a counter, and 0 if there is to be none in that place. */
@@ -170,8 +196,7 @@ static int add_counter(struct ptdev_probe_state *probe, int cpu, struct task_str
 		return explain(probe, ret, err);
 
 	ret = check_pmu(probe, counter->event, err);
-	/* A PMU that a whole package shares moves its events to one CPU; count them once. */
-	if (ret || counter->event->cpu != cpu)
+	if (ret || is_duplicate(probe, counter))
 		goto release;
 	if (probe->writes)
 		ret = ptdev_ring_connect(probe, counter, task, err);
@@ -185,10 +210,15 @@ static int add_counter(struct ptdev_probe_state *probe, int cpu, struct task_str
 	rcu_assign_pointer(counter->probe, probe);
 	if (!task) {
 		per_cpu_ptr(probe->cpus, cpu)->accounted = 0;
-		rcu_assign_pointer(per_cpu_ptr(probe->cpus, cpu)->counters[is_return], counter);
+		rcu_assign_pointer(*cpu_slot(probe, cpu, is_return), counter);
 	}
-	if (rec->armed || is_sideband(probe))
-		enable_counter(counter);
+	if (probe == rec->task_sideband && (rec->flags & PTDEV_RECORDER_ON_EXEC) &&
+	    !rec->exec_witness) {
+		ptdev_counter_enable_at_exec(counter, true);
+		rec->exec_witness = counter->event;
+	} else if (rec->armed || is_sideband(probe)) {
+		enable_counter(rec, counter);
+	}
 	return 1;
 
 release:
@@ -212,11 +242,8 @@ static void add_totals(struct ptdev_totals *totals, struct ptdev_counter *counte
 
 static void remove_counter(struct ptdev_probe_state *probe, struct ptdev_counter *counter)
 {
-	struct perf_event *event = counter->event;
-
 	if (probe->cpu_wide)
-		RCU_INIT_POINTER(per_cpu_ptr(probe->cpus, event->cpu)->counters[counter->is_return],
-				 NULL);
+		RCU_INIT_POINTER(*cpu_slot(probe, counter->cpu, counter->is_return), NULL);
 	probe->rec->counter_count--;
 	ptdev_filters_unapply(counter);
 	ptdev_counter_release(counter);
@@ -228,7 +255,7 @@ static int cover_cpu(struct ptdev_probe_state *probe, int cpu, bool is_return,
 {
 	struct ptdev_counter *old;
 
-	old = rcu_dereference_protected(per_cpu_ptr(probe->cpus, cpu)->counters[is_return],
+	old = rcu_dereference_protected(*cpu_slot(probe, cpu, is_return),
 					lockdep_is_held(&probe->rec->lock));
 	if (old && ptdev_counter_is_attached(old))
 		return 0;
@@ -318,7 +345,7 @@ int ptdev_attach_cpu(struct ptdev_probe_state *probe, int cpu, struct ptdev_erro
 		return 0;
 	if (probe->cpu_wide)
 		return cover_cpu(probe, cpu, false, err) ?:
-		       probe->calls ? cover_cpu(probe, cpu, true, err) : 0;
+		       probe->calls && probe->file ? cover_cpu(probe, cpu, true, err) : 0;
 
 	/* A task's counters survive; only a CPU that was not present has none. */
 	if (!probe->writes || (rec->flags & PTDEV_RECORDER_PER_THREAD))
@@ -348,6 +375,9 @@ static int attach_threads(struct ptdev_probe_state *probe, struct ptdev_error *e
 	/* A thread born of one that had no counter yet turns up in the next sweep. */
 	do {
 		ret = sweep_threads(probe, false, err);
+		/* Processes born since CREATE are targets too. */
+		if (!ret && !is_sideband(probe) && (probe->rec->flags & PTDEV_RECORDER_INHERIT))
+			ret = sweep_threads(probe, true, err);
 	} while (ret > 0 && --sweeps);
 	if (ret < 0)
 		return ret;
@@ -383,7 +413,8 @@ void ptdev_attach_enable(struct ptdev_probe_state *probe)
 	struct ptdev_counter *counter;
 
 	list_for_each_entry(counter, &probe->counters, link)
-		enable_counter(counter);
+		enable_counter(probe->rec, counter);
+	probe->switched = jiffies;
 }
 
 void ptdev_attach_disable(struct ptdev_probe_state *probe)
@@ -392,6 +423,28 @@ void ptdev_attach_disable(struct ptdev_probe_state *probe)
 
 	list_for_each_entry(counter, &probe->counters, link)
 		ptdev_counter_disable(counter);
+	probe->switched = jiffies;
+}
+
+/* Called after each fork. Only one that was under way at the last switch can have strayed. */
+void ptdev_attach_mend_strays(struct ptdev_probe_state *probe)
+{
+	struct ptdev_recorder *rec = probe->rec;
+	struct ptdev_counter *counter;
+
+	if (!probe->attr.inherit || time_after(jiffies, probe->switched + HZ) ||
+	    ptdev_target_awaits_exec(rec))
+		return;
+	list_for_each_entry(counter, &probe->counters, link) {
+		if (!ptdev_counter_has_strays(counter, rec->armed))
+			continue;
+		/* A streamed trace is also off while its ring is full; stream.c sees to that. */
+		if (!rec->armed)
+			ptdev_counter_disable(counter);
+		else if (ptdev_is_recording(rec) &&
+			 (probe != rec->trace || ptdev_ring_has_room(counter->ring)))
+			ptdev_counter_enable(counter);
+	}
 }
 
 bool ptdev_attach_has_ended(struct ptdev_probe_state *probe)

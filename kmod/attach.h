@@ -14,6 +14,7 @@ void ptdev_attach_undo(struct ptdev_probe_state *probe);
 
 void ptdev_attach_enable(struct ptdev_probe_state *probe);
 void ptdev_attach_disable(struct ptdev_probe_state *probe);
+void ptdev_attach_mend_strays(struct ptdev_probe_state *probe);
 bool ptdev_attach_has_ended(struct ptdev_probe_state *probe);
 u64 ptdev_attach_lost(struct ptdev_probe_state *probe);
 void ptdev_attach_totals(struct ptdev_probe_state *probe, struct ptdev_totals *totals);

@@ -107,7 +107,8 @@ void ptdev_console_dump(struct ptdev_recorder *rec)
 	print_module_table(&printer);
 	list_for_each_entry(ring, &rec->rings, link) {
 		if (ring->buffers[PTDEV_BUFFER_SAMPLES])
-			print_records(&printer, ring->buffers[PTDEV_BUFFER_SAMPLES], rec->console_size);
+			print_records(&printer, ring->buffers[PTDEV_BUFFER_SAMPLES],
+				      rec->console_size);
 		if (!ring->buffers[PTDEV_BUFFER_TRACE])
 			continue;
 		print_records(&printer, ring->buffers[PTDEV_BUFFER_TRACE], rec->console_size / 4);

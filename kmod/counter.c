@@ -58,6 +58,7 @@ struct ptdev_counter *ptdev_counter_create(struct ptdev_recorder *rec,
 	if (!counter)
 		return ERR_PTR(-ENOMEM);
 	INIT_LIST_HEAD(&counter->link);
+	counter->cpu = cpu;
 
 	event = perf_event_create_kernel_counter(attr, cpu, task, ptdev_hit, counter);
 	if (IS_ERR(event)) {
@@ -120,21 +121,35 @@ static bool visit_family(struct perf_event *parent, bool (*visit)(struct perf_ev
 	return found;
 }
 
-static bool cancel_pending_disable(struct perf_event *event)
+static bool reset_trace(struct perf_event *event)
 {
-	WRITE_ONCE(event->pending_disable, COMPAT_DISABLE_NOT_PENDING);
-	return false;
-}
-
-void ptdev_counter_disable(struct ptdev_counter *counter)
-{
-	ptdev_counter_ioctl(counter, PERF_EVENT_IOC_DISABLE, 0);
 	/*
 	 * A trace that could not start for want of room keeps a request to be
 	 * disabled, which would strike unseen after the next enable.
 	 */
+	WRITE_ONCE(event->pending_disable, COMPAT_DISABLE_NOT_PENDING);
+	/* The driver then takes the next start for the first, and has it begin with a PSB. */
+	if (READ_ONCE(event->state) <= PERF_EVENT_STATE_OFF)
+		compat_trace_config(event) = 0;
+	return false;
+}
+
+void ptdev_counter_enable_at_exec(struct ptdev_counter *counter, bool on)
+{
+	struct perf_event *event = counter->event;
+
+	raw_spin_lock_irq(&event->ctx->lock);
+	event->attr.enable_on_exec = on;
+	raw_spin_unlock_irq(&event->ctx->lock);
+}
+
+void ptdev_counter_disable(struct ptdev_counter *counter)
+{
+	if (counter->event->attr.enable_on_exec)
+		ptdev_counter_enable_at_exec(counter, false);
+	ptdev_counter_ioctl(counter, PERF_EVENT_IOC_DISABLE, 0);
 	if (has_aux(counter->event))
-		visit_family(counter->event, cancel_pending_disable);
+		visit_family(counter->event, reset_trace);
 }
 
 static bool is_alive(struct perf_event *event)
@@ -159,6 +174,22 @@ static bool is_stalled(struct perf_event *event)
 bool ptdev_counter_is_stalled(struct ptdev_counter *counter)
 {
 	return visit_family(counter->event, is_stalled);
+}
+
+static bool is_enabled(struct perf_event *event)
+{
+	return READ_ONCE(event->state) > PERF_EVENT_STATE_OFF;
+}
+
+static bool is_disabled(struct perf_event *event)
+{
+	return READ_ONCE(event->state) == PERF_EVENT_STATE_OFF;
+}
+
+/* A fork that races an enable or a disable gives the child the state from before. */
+bool ptdev_counter_has_strays(struct ptdev_counter *counter, bool enabled)
+{
+	return visit_family(counter->event, enabled ? is_disabled : is_enabled);
 }
 
 /*

@@ -24,6 +24,7 @@ struct ptdev_counter {
 	struct file *file;
 	struct ptdev_ring *ring;	/* NULL if it writes no records */
 	struct list_head link;		/* in its probe's counters */
+	int cpu;			/* as asked for: perf may move a shared PMU's event */
 	bool is_return;			/* the second half of a timed call */
 	void (*perf_destroy)(struct perf_event *event);
 	struct rcu_head rcu;
@@ -36,9 +37,11 @@ void ptdev_counter_release(struct ptdev_counter *counter);
 
 long ptdev_counter_ioctl(struct ptdev_counter *counter, unsigned int cmd, unsigned long arg);
 void ptdev_counter_enable(struct ptdev_counter *counter);
+void ptdev_counter_enable_at_exec(struct ptdev_counter *counter, bool on);
 void ptdev_counter_disable(struct ptdev_counter *counter);
 bool ptdev_counter_is_attached(const struct ptdev_counter *counter);
 bool ptdev_counter_has_ended(struct ptdev_counter *counter);
+bool ptdev_counter_has_strays(struct ptdev_counter *counter, bool enabled);
 bool ptdev_counter_is_stalled(struct ptdev_counter *counter);
 
 typedef bool (*ptdev_event_match_fn)(struct perf_event *event, void *data);

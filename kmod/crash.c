@@ -98,7 +98,8 @@ static void describe_machine(struct ptdev_crash_descriptor *descriptor)
 #endif
 #ifdef CONFIG_X86_64
 	descriptor->page_levels = pgtable_l5_enabled() ? 5 : 4;
-	strscpy(descriptor->cpu_vendor, boot_cpu_data.x86_vendor_id, sizeof(descriptor->cpu_vendor));
+	strscpy(descriptor->cpu_vendor, boot_cpu_data.x86_vendor_id,
+		sizeof(descriptor->cpu_vendor));
 	descriptor->cpu_family = boot_cpu_data.x86;
 	descriptor->cpu_model = boot_cpu_data.x86_model;
 	descriptor->cpu_stepping = boot_cpu_data.x86_stepping;

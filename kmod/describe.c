@@ -61,7 +61,8 @@ void ptdev_describe_recorder(struct ptdev_recorder *rec, struct ptdev_records *o
 	/* Frozen means that the trigger is known, and that nothing changes any more. */
 	if (record->state == PTDEV_STATE_FROZEN && !rec->frozen)
 		record->state = PTDEV_STATE_FREEZING;
-	record->status = (rec->ended ? PTDEV_STATUS_ENDED : 0) | (rec->trace ? PTDEV_STATUS_TRACE : 0);
+	record->status = (rec->ended ? PTDEV_STATUS_ENDED : 0) |
+			 (rec->trace ? PTDEV_STATUS_TRACE : 0);
 	if ((rec->flags & PTDEV_RECORDER_KERNEL) && !rec->may_read_code)
 		record->status |= PTDEV_STATUS_NO_CODE;
 	record->mode = rec->mode;
@@ -90,6 +91,7 @@ static void count_events(struct ptdev_probe_state *probe, struct ptdev_record_pr
 		record->count = totals.count - min(totals.count, sum_over_cpus(probe, rejected));
 	record->enabled_ns = totals.enabled_ns;
 	record->running_ns = totals.running_ns;
+	record->unpaired = probe->returns.nmissed;
 	record->samples = sum_over_cpus(probe, samples);
 	record->lost = totals.lost + ptdev_probe_rate_limited(probe);
 }
@@ -132,8 +134,8 @@ static void describe_filter(const struct ptdev_filter_state *filter, u64 time,
 	struct ptdev_record_filter *record;
 	size_t offset;
 
-	record = ptdev_records_add(out, PTDEV_RECORD_FILTER, sizeof(*record) + text_size + label_size,
-				   time);
+	record = ptdev_records_add(out, PTDEV_RECORD_FILTER,
+				   sizeof(*record) + text_size + label_size, time);
 	if (!record)
 		return;
 	record->kind = filter->spec.kind;
@@ -170,11 +172,12 @@ static void describe_ring(struct ptdev_recorder *rec, const struct ptdev_ring *r
 		record->sideband_size = sideband->records.size;
 	if (samples) {
 		record->sample_size = samples->records.size;
-		record->sample_bytes = flight ? -ptdev_buffer_head(samples) : ptdev_buffer_head(samples);
+		record->sample_bytes = ptdev_buffer_head(samples) * (flight ? -1 : 1);
 	}
 	if (trace) {
 		record->trace_size = trace->trace.size;
-		record->trace_bytes = flight ? ring->snapshot_bytes : ptdev_buffer_trace_head(trace);
+		record->trace_bytes = flight ? ring->snapshot_bytes :
+					       ptdev_buffer_trace_head(trace);
 	}
 }
 

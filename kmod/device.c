@@ -353,8 +353,8 @@ static int dispatch(struct call *call, unsigned int cmd, void __user *user)
 	if (type->needs & PRIVILEGED)
 		ret = ptdev_access_check(call->rec, &call->err);
 	if (!ret && (cmd & IOC_IN))
-		ret = ptdev_copy_item(&call->arg, size, (__force unsigned long)user, _IOC_SIZE(cmd), 0,
-				      &call->err);
+		ret = ptdev_copy_item(&call->arg, size, (__force unsigned long)user,
+				      _IOC_SIZE(cmd), 0, &call->err);
 	else if (!ret && _IOC_SIZE(cmd) < size)
 		ret = -EINVAL;
 	if (ret)

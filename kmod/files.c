@@ -4,8 +4,10 @@
  * by the time of a snapshot that may be deleted, or in a container that is gone.
  */
 
+#include <linux/blk_types.h>
 #include <linux/cred.h>
 #include <linux/file.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "files.h"
@@ -13,7 +15,8 @@
 #include "recorder.h"
 #include "request.h"
 
-#define MAX_FILES	4096
+#define MAX_FILES		4096
+#define MAX_DELETED_BYTES	min_t(u64, SZ_1G, (u64)totalram_pages() / 16 * PAGE_SIZE)
 
 /* Held for as long as an entry names it. The ledger's lock guards it. */
 struct ptdev_file {
@@ -75,23 +78,71 @@ static bool make_room(struct ptdev_ledger *ledger)
 	return ledger->file_count < MAX_FILES;
 }
 
+/* The memory or disk that only open files keep in use. */
+static u64 deleted_bytes(const struct ptdev_file *held)
+{
+	const struct inode *inode = file_inode(held->file);
+
+	return inode->i_nlink ? 0 : (u64)inode->i_blocks * SECTOR_SIZE;
+}
+
+/* Any user can map a large memfd and exit; nothing but this would free it. */
+void ptdev_files_trim(struct ptdev_ledger *ledger)
+{
+	struct ptdev_entry *entry;
+	struct ptdev_file *held;
+	u64 size, total = 0;
+	int bucket;
+
+	if (ledger->stopped_at || time_in_range(jiffies, ledger->files_trimmed,
+						ledger->files_trimmed + HZ / 10))
+		return;
+	ledger->files_trimmed = jiffies;
+	hash_for_each(ledger->files, bucket, held, node)
+		total += deleted_bytes(held);
+
+	list_for_each_entry(entry, &ledger->past_tasks.entries, owner) {
+		if (total <= MAX_DELETED_BYTES)
+			break;
+		size = entry->file ? deleted_bytes(entry->file) : 0;
+		if (!size)
+			continue;
+		if (entry->file->users == 1) {
+			total -= min(total, size);
+			ledger->files_lost++;
+		}
+		ptdev_files_release(ledger, entry);
+	}
+}
+
+/* A file that stays open for writing could not be executed, and would keep its locks. */
+static struct file *open_for_reading(struct file *file)
+{
+	if (!(file->f_mode & FMODE_WRITE))
+		return get_file(file);
+	return dentry_open(file_user_path(file), O_RDONLY | O_LARGEFILE | O_NONBLOCK, file->f_cred);
+}
+
 /* A NULL @file is one that was unmapped before it could be caught. */
 void ptdev_files_hold(struct ptdev_ledger *ledger, struct ptdev_entry *entry,
 		      const struct ptdev_file_id *id, struct file *file)
 {
-	struct ptdev_file *held = NULL;
+	struct ptdev_file *held;
 
-	if (file && !d_is_reg(file->f_path.dentry))
+	/* Devices, and shared anonymous memory. */
+	if (file && (!d_is_reg(file->f_path.dentry) || IS_PRIVATE(file_inode(file))))
 		return;
-	if (file && make_room(ledger))
-		held = kzalloc(sizeof(*held), GFP_KERNEL);
+	file = file && make_room(ledger) ? open_for_reading(file) : NULL;
+	held = IS_ERR_OR_NULL(file) ? NULL : kzalloc(sizeof(*held), GFP_KERNEL);
 	if (!held) {
+		if (!IS_ERR_OR_NULL(file))
+			fput(file);
 		ledger->files_lost++;
 		return;
 	}
 
 	held->id = *id;
-	held->file = get_file(file);
+	held->file = file;
 	held->users = 1;
 	check_contents(held, 0);
 	hash_add(ledger->files, &held->node, id->inode);
@@ -138,8 +189,7 @@ struct file *ptdev_files_open(struct ptdev_recorder *rec, struct ptdev_get_file 
 
 	copy = dentry_open(file_user_path(file), O_RDONLY | O_LARGEFILE, current_cred());
 	/* A server may have forgotten a deleted file, and still serve the open one. */
-	if (IS_ERR(copy) && copy != ERR_PTR(-EACCES) && copy != ERR_PTR(-EPERM) &&
-	    !(file->f_mode & FMODE_WRITE))
+	if (IS_ERR(copy) && copy != ERR_PTR(-EACCES) && copy != ERR_PTR(-EPERM))
 		return file;
 	fput(file);
 	return copy;

@@ -21,6 +21,7 @@ bool ptdev_files_share(struct ptdev_ledger *ledger, struct ptdev_entry *entry,
 		       const struct ptdev_file_id *id);
 void ptdev_files_hold(struct ptdev_ledger *ledger, struct ptdev_entry *entry,
 		      const struct ptdev_file_id *id, struct file *file);
+void ptdev_files_trim(struct ptdev_ledger *ledger);
 void ptdev_files_release(struct ptdev_ledger *ledger, struct ptdev_entry *entry);
 
 struct file *ptdev_files_open(struct ptdev_recorder *rec, struct ptdev_get_file *req,

@@ -3,6 +3,7 @@
 
 #include <linux/bpf.h>
 #include <linux/file.h>
+#include <linux/filter.h>
 #include <linux/slab.h>
 
 #include "counter.h"
@@ -25,7 +26,8 @@ static bool is_range(const struct ptdev_filter *spec)
 
 static bool has_ranges(const struct ptdev_filters *filters)
 {
-	return filters && (filters->probes[PTDEV_FILTER_RANGE] | filters->probes[PTDEV_FILTER_STOP]);
+	return filters &&
+	       (filters->probes[PTDEV_FILTER_RANGE] | filters->probes[PTDEV_FILTER_STOP]);
 }
 
 static int check_form(const struct ptdev_filter *spec, struct ptdev_error *err)
@@ -89,7 +91,7 @@ static int resolve_probes(struct ptdev_recorder *rec, struct ptdev_filter *spec,
 			continue;
 		if (ptdev_probe_counts_unseen(probe))
 			return ptdev_fail(err, EOPNOTSUPP,
-					  "the count of a clock or hardware event cannot be filtered");
+					  "a clock or hardware count cannot be filtered");
 		chosen |= probe->bit;
 	}
 	if (!chosen || (spec->probes & ~chosen))
@@ -98,16 +100,46 @@ static int resolve_probes(struct ptdev_recorder *rec, struct ptdev_filter *spec,
 	return 0;
 }
 
+/*
+ * perf keeps its programs out of a map operation that they interrupt, by a counter
+ * that is not exported. Without it, only maps that guard themselves are safe.
+ */
+static bool has_safe_maps(struct bpf_prog_aux *aux)
+{
+	bool safe = true;
+	u32 i;
+
+	mutex_lock(&aux->used_maps_mutex);
+	for (i = 0; i < aux->used_map_cnt; i++) {
+		switch (aux->used_maps[i]->map_type) {
+		case BPF_MAP_TYPE_ARRAY:
+		case BPF_MAP_TYPE_PERCPU_ARRAY:
+		case BPF_MAP_TYPE_HASH:
+		case BPF_MAP_TYPE_PERCPU_HASH:
+		case BPF_MAP_TYPE_RINGBUF:
+			break;
+		default:
+			safe = false;
+		}
+	}
+	mutex_unlock(&aux->used_maps_mutex);
+	return safe;
+}
+
 static int get_program(struct ptdev_filter_state *filter, struct ptdev_error *err)
 {
 	struct bpf_prog *program = bpf_prog_get_type(filter->spec.fd, BPF_PROG_TYPE_PERF_EVENT);
 
 	if (IS_ERR(program))
-		return ptdev_fail(err, -PTR_ERR(program), "that is no BPF program of type perf_event");
+		return ptdev_fail(err, -PTR_ERR(program),
+				  "that is no BPF program of type perf_event");
 	filter->program = program;
 	/* That helper expects perf to have taken a call chain for it. */
 	if (program->call_get_stack)
 		return ptdev_fail(err, EOPNOTSUPP, "a predicate cannot call bpf_get_stack()");
+	if (!has_safe_maps(program->aux))
+		return ptdev_fail(err, EOPNOTSUPP,
+				  "a predicate can use only arrays, hashes and ring buffers");
 	return 0;
 }
 
@@ -142,7 +174,8 @@ static int compile_expression(struct ptdev_filters *filters, struct ptdev_probe_
 	struct ptdev_loan loan = {};
 
 	if (*compiler)
-		return ptdev_fail(err, EINVAL, "a tracepoint takes one expression; join them with &&");
+		return ptdev_fail(err, EINVAL,
+				  "a tracepoint takes one expression; join them with &&");
 	attr.inherit = 0;
 	counter = ptdev_counter_create(probe->rec, &attr, probe->id, -1, current);
 	if (IS_ERR(counter))
@@ -150,7 +183,8 @@ static int compile_expression(struct ptdev_filters *filters, struct ptdev_probe_
 	*compiler = counter;
 
 	if (set_perf_filter(counter, &loan, text))
-		return ptdev_fail(err, EINVAL, "the expression is malformed, or names no field of %s",
+		return ptdev_fail(err, EINVAL,
+				  "the expression is malformed, or names no field of %s",
 				  probe->label[0] ? probe->label : "the tracepoint");
 #ifdef CONFIG_EVENT_TRACING
 	/* ftrace:function keeps its filter elsewhere. */
@@ -177,7 +211,7 @@ static int prepare_filter(struct ptdev_recorder *rec, struct ptdev_filters *filt
 	if (spec->flags & PTDEV_FILTER_IN_FILE) {
 		if (rec->trace->cpu_wide)
 			return ptdev_fail(err, EOPNOTSUPP,
-					  "a range in a file needs a command, process or thread as target");
+					  "a range in a file needs tasks as the target");
 		return ptdev_get_regular_file(&filter->file, spec->fd, err);
 	}
 	if (spec->kind == PTDEV_FILTER_BPF)
@@ -218,7 +252,8 @@ static int format_range(char *text, size_t size, const struct ptdev_filter_state
 	int fd;
 
 	used += scnprintf(text + used, size - used, " %s %#llx/%#llx",
-			  spec->kind == PTDEV_FILTER_STOP ? "stop" : "filter", spec->start, spec->size);
+			  spec->kind == PTDEV_FILTER_STOP ? "stop" : "filter",
+			  spec->start, spec->size);
 	if (!filter->file)
 		return 0;
 	fd = ptdev_loan_file(loan, filter->file);
@@ -303,7 +338,8 @@ int ptdev_filters_set(struct ptdev_recorder *rec, const struct ptdev_set_filters
 	if (req->flags || req->reserved)
 		return ptdev_fail(err, EINVAL, "a flag or a reserved field is set");
 	if (req->count > PTDEV_MAX_FILTERS)
-		return ptdev_fail(err, E2BIG, "a recorder has at most %d filters", PTDEV_MAX_FILTERS);
+		return ptdev_fail(err, E2BIG, "a recorder has at most %d filters",
+				  PTDEV_MAX_FILTERS);
 	new = kzalloc(struct_size(new, items, req->count), GFP_KERNEL);
 	if (!new)
 		return -ENOMEM;

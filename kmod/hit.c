@@ -12,7 +12,10 @@
 #include "hit.h"
 #include "probe.h"
 #include "recorder.h"
+#include "request.h"
 #include "trigger.h"
+
+#define MAX_OPEN_KERNEL_CALLS	4096
 
 /* perf's own handlers, which write a sample: forward, and backward. */
 static perf_overflow_handler_t write_sample[2] __ro_after_init;
@@ -112,8 +115,7 @@ static unsigned long hit_address(const struct ptdev_probe_state *probe, struct p
 	return instruction_pointer(regs) - after;
 }
 
-static void handle_return(struct ptdev_probe_state *probe, struct perf_sample_data *data,
-			  struct pt_regs *regs)
+static void handle_return(struct ptdev_probe_state *probe, struct pt_regs *regs, bool interrupts_on)
 {
 	struct ptdev_record_trigger trigger = {
 		.record.time = probe->rec->clock(),
@@ -122,7 +124,68 @@ static void handle_return(struct ptdev_probe_state *probe, struct perf_sample_da
 
 	if (ptdev_calls_return(probe->calls, regs, &trigger) &&
 	    trigger.duration_ns > probe->spec.threshold_ns)
-		ptdev_trigger_probe(probe, &trigger, current, interrupts_were_on(probe, data, regs));
+		ptdev_trigger_probe(probe, &trigger, current, interrupts_on);
+}
+
+static struct ptdev_probe_state *probe_of(struct kretprobe_instance *instance)
+{
+	struct kretprobe *returns = get_kretprobe(instance);
+
+	return returns ? container_of(returns, struct ptdev_probe_state, returns) : NULL;
+}
+
+/* Returns nonzero to leave the call alone. */
+static int on_kernel_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	struct ptdev_probe_state *probe;
+	bool wanted;
+
+	rcu_read_lock();
+	probe = probe_of(instance);
+	wanted = probe && READ_ONCE(probe->rec->armed) && ptdev_hit_admits_task(probe, current);
+	rcu_read_unlock();
+	return !wanted;
+}
+
+static int on_kernel_return(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	struct ptdev_probe_state *probe;
+
+	rcu_read_lock();
+	probe = probe_of(instance);
+	if (probe)
+		handle_return(probe, regs, !irqs_disabled());
+	rcu_read_unlock();
+	return 0;
+}
+
+/*
+ * The entry is a counter like any other. But perf's return probes follow only about
+ * ten calls at a time, of any task, and so miss most of a function that sleeps.
+ */
+int ptdev_hit_hook_returns(struct ptdev_probe_state *probe, struct ptdev_error *err)
+{
+	struct kretprobe *returns = &probe->returns;
+
+	if (probe->symbol[0]) {
+		returns->kp.symbol_name = probe->symbol;
+		returns->kp.offset = probe->spec.offset;
+	} else {
+		returns->kp.addr = (void *)(unsigned long)probe->spec.offset;
+	}
+	returns->entry_handler = on_kernel_entry;
+	returns->handler = on_kernel_return;
+	returns->maxactive = MAX_OPEN_KERNEL_CALLS;
+	if (!register_kretprobe(returns))
+		return 0;
+	returns->handler = NULL;
+	return ptdev_fail(err, EINVAL, "the return of that function cannot be probed");
+}
+
+void ptdev_hit_unhook_returns(struct ptdev_probe_state *probe)
+{
+	if (probe->returns.handler)
+		unregister_kretprobe(&probe->returns);
 }
 
 static void handle(struct ptdev_probe_state *probe, struct perf_event *event,
@@ -135,11 +198,13 @@ static void handle(struct ptdev_probe_state *probe, struct perf_event *event,
 	} else if (probe->spec.action == PTDEV_ACTION_RECORD) {
 		take_sample(probe, event, data, regs);
 	} else if (probe->calls) {
-		ptdev_calls_enter(probe->calls, regs, hit_address(probe, regs), probe->rec->clock());
+		ptdev_calls_enter(probe->calls, regs, hit_address(probe, regs),
+				  probe->rec->clock());
 	} else if (ptdev_probe_is_trigger(probe)) {
 		struct ptdev_record_trigger trigger = { .ip = hit_address(probe, regs) };
 
-		ptdev_trigger_probe(probe, &trigger, current, interrupts_were_on(probe, data, regs));
+		ptdev_trigger_probe(probe, &trigger, current,
+				    interrupts_were_on(probe, data, regs));
 	}
 }
 
@@ -151,7 +216,7 @@ void ptdev_hit(struct perf_event *event, struct perf_sample_data *data, struct p
 	rcu_read_lock();
 	probe = rcu_dereference(counter->probe);
 	if (probe && counter->is_return)
-		handle_return(probe, data, regs);
+		handle_return(probe, regs, true);
 	else if (probe)
 		handle(probe, event, data, regs);
 	rcu_read_unlock();

@@ -16,6 +16,7 @@
 #include "recorder.h"
 #include "records.h"
 #include "request.h"
+#include "trace.h"
 #include "trigger.h"
 
 enum hook { HOOK_SWITCH, HOOK_SIGNAL, HOOK_EXIT };
@@ -67,7 +68,8 @@ static void note_member(struct ptdev_recorder *rec)
 	struct ptdev_member_cache *cached;
 
 	cached = &this_cpu_ptr(rec->cpus)->members[current->pid % PTDEV_MEMBER_CACHE];
-	if (cached->tid == current->pid && cached->journal_head >= READ_ONCE(rec->journal.cleared) &&
+	if (cached->tid == current->pid &&
+	    cached->journal_head >= READ_ONCE(rec->journal.cleared) &&
 	    head - cached->journal_head < rec->journal.slot_count / 2)
 		return;
 
@@ -134,6 +136,16 @@ void ptdev_hooks_flush_counts(struct ptdev_recorder *rec)
 		on_each_cpu_mask(rec->target.cpus, end_time_slice, rec, true);
 }
 
+static bool has_events(struct task_struct *task)
+{
+	int n;
+
+	for (n = 0; n < COMPAT_TASK_CONTEXTS; n++)
+		if (compat_task_context(task, n))
+			return true;
+	return false;
+}
+
 static bool trace_needs_sync(struct ptdev_recorder *rec, const struct ptdev_probe_state *trace,
 			     struct task_struct *next)
 {
@@ -141,8 +153,11 @@ static bool trace_needs_sync(struct ptdev_recorder *rec, const struct ptdev_prob
 		return false;
 	if (ptdev_is_recording(rec))
 		return next->mm && (trace->spec.flags & PTDEV_PROBE_STAMP);
-	/* perf is about to start the task's trace, knowing nothing of the pause. */
-	return !trace->cpu_wide;
+	/*
+	 * perf knows nothing of a pause. It starts a task's trace with the task, and
+	 * a CPU's whenever it schedules the CPU's events anew.
+	 */
+	return !trace->cpu_wide || has_events(next) || ptdev_trace_runs_here(trace);
 }
 
 static void on_switch(void *data, bool preempt, struct task_struct *prev, COMPAT_SWITCH_ARGS)
@@ -237,28 +252,29 @@ void ptdev_hooks_remove(struct ptdev_probe_state *probe)
 	}
 }
 
-static bool needs_switches(const struct ptdev_recorder *rec, unsigned int probe_count)
+/* With the first @probe_count probes. The hook costs every switch of the machine a little. */
+bool ptdev_hooks_need_switches(const struct ptdev_recorder *rec, unsigned int probe_count)
 {
-	bool task_trace = false, trigger = false;
+	bool trace = false, halts = false;
 	const struct ptdev_probe_state *probe;
 
 	while (probe_count--) {
 		probe = rec->probes[probe_count];
 		if (probe->spec.flags & PTDEV_PROBE_STAMP)
 			return true;
-		task_trace |= probe->spec.source == PTDEV_SOURCE_TRACE && !probe->cpu_wide;
-		trigger |= ptdev_probe_is_trigger(probe);
+		trace |= probe->spec.source == PTDEV_SOURCE_TRACE;
+		halts |= probe->spec.action == PTDEV_ACTION_PAUSE ||
+			 (probe->spec.action == PTDEV_ACTION_FREEZE &&
+			  ptdev_target_is_tasks(rec->target.kind));
 	}
-	return rec->target.cgroup || (task_trace && trigger);
+	return rec->target.cgroup || (trace && halts);
 }
 
-/* Hooks every context switch of the machine, if the first @probe_count probes need that. */
-int ptdev_hooks_watch_switches(struct ptdev_recorder *rec, unsigned int probe_count,
-			       struct ptdev_error *err)
+int ptdev_hooks_watch_switches(struct ptdev_recorder *rec, struct ptdev_error *err)
 {
 	int ret;
 
-	if (rec->switch_hooked || !needs_switches(rec, probe_count))
+	if (rec->switch_hooked)
 		return 0;
 	ret = add_hook(HOOK_SWITCH, rec, err);
 	rec->switch_hooked = !ret;

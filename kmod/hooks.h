@@ -13,8 +13,8 @@ void ptdev_hooks_init(void);
 int ptdev_hooks_add(struct ptdev_probe_state *probe, struct ptdev_error *err);
 void ptdev_hooks_remove(struct ptdev_probe_state *probe);
 
-int ptdev_hooks_watch_switches(struct ptdev_recorder *rec, unsigned int probe_count,
-			       struct ptdev_error *err);
+bool ptdev_hooks_need_switches(const struct ptdev_recorder *rec, unsigned int probe_count);
+int ptdev_hooks_watch_switches(struct ptdev_recorder *rec, struct ptdev_error *err);
 void ptdev_hooks_unwatch_switches(struct ptdev_recorder *rec);
 void ptdev_hooks_flush_counts(struct ptdev_recorder *rec);
 void ptdev_hooks_note_member(struct ptdev_recorder *rec);

@@ -5,6 +5,7 @@
  *
  * That takes an address space (see buffer.c and loan.h), and a module cannot make
  * one. So a recorder keeps its creator's, and empties it once the creator is gone.
+ * Its executable alone stays in use until the recorder stops, as a daemon's would.
  */
 
 #include <linux/cpuhotplug.h>
@@ -59,9 +60,10 @@ static int on_online(unsigned int cpu)
 static void log_gap(struct ptdev_recorder *rec, int cpu, u64 since)
 {
 	struct ptdev_ring unborn = { .index = -1, .cpu = cpu, .tid = -1 };
+	const struct ptdev_ring *ring = xa_load(&rec->ring_index, cpu);
 
 	if (cpumask_test_cpu(cpu, rec->target.cpus))
-		ptdev_recorder_log_gap(rec, PTDEV_GAP_OFFLINE, xa_load(&rec->ring_index, cpu) ?: &unborn,
+		ptdev_recorder_log_gap(rec, PTDEV_GAP_OFFLINE, ring ?: &unborn,
 				       max(since, rec->armed_since), 0);
 }
 
@@ -113,7 +115,8 @@ static void cover_cpu(struct ptdev_recorder *rec, int cpu)
 	since = atomic64_xchg(&state->uncovered_since, 0) ?: online_since;
 	ret = attach_all(rec, cpu, &err);
 	if (ret)
-		pr_info("recorder '%s' does not cover CPU %d: %s (%d)\n", rec->name, cpu, err.text, ret);
+		pr_info("recorder '%s' does not cover CPU %d: %s (%d)\n",
+			rec->name, cpu, err.text, ret);
 	if (ret || !cpu_online(cpu))
 		note_uncovered(rec, cpu);
 

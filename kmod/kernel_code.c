@@ -162,7 +162,7 @@ void ptdev_kernel_code_note(struct ptdev_recorder *rec, struct ptdev_entry *entr
 /* Returns the size of symbol @n's entry, and writes it if @out is set. */
 static size_t put_symbol(const struct ptdev_crash_module *module, u64 n, struct ptdev_symbol *out)
 {
-	const Elf_Sym *symbol = (const Elf_Sym *)(unsigned long)module->symbols + n;
+	const struct elf64_sym *symbol = (const struct elf64_sym *)module->symbols + n;
 	const char *name = (const char *)(unsigned long)module->strings + symbol->st_name;
 	size_t length = strnlen(name, KSYM_NAME_LEN);
 
@@ -211,7 +211,8 @@ static void note_module(struct ptdev_recorder *rec, const struct ptdev_crash_mod
 	struct ptdev_entry *entry;
 	u64 time = rec->clock();
 
-	entry = ptdev_entry_alloc_own(PTDEV_RECORD_MODULE, sizeof(struct ptdev_record_module), time);
+	entry = ptdev_entry_alloc_own(PTDEV_RECORD_MODULE, sizeof(struct ptdev_record_module),
+				      time);
 	if (!entry) {
 		rec->ledger.lost++;
 		return;

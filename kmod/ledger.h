@@ -60,6 +60,7 @@ struct ptdev_ledger {
 	/* tasks.c */
 	struct xarray processes;
 	struct ptdev_shelf past_tasks;
+	bool needs_scan;
 	/* kernel_code.c */
 	struct xarray code;
 	struct xarray pokes_since_stop;
@@ -68,6 +69,7 @@ struct ptdev_ledger {
 	DECLARE_HASHTABLE(files, 8);
 	unsigned int file_count;
 	u64 files_lost;
+	unsigned long files_trimmed;	/* jiffies */
 	/* sideband.c */
 	struct work_struct drain_work;
 	struct mm_struct *hints[PTDEV_MM_HINTS];

@@ -7,6 +7,7 @@
 #include "access.h"
 #include "attach.h"
 #include "calls.h"
+#include "hit.h"
 #include "hooks.h"
 #include "probe.h"
 #include "recorder.h"
@@ -16,9 +17,6 @@
 #define SAMPLE_FLAGS	(PTDEV_PROBE_CALLCHAIN | PTDEV_PROBE_RAW | PTDEV_PROBE_ADDRESS)
 #define SIDE_FLAGS	(PTDEV_PROBE_NO_USER | PTDEV_PROBE_NO_KERNEL)
 #define EVENT_FLAGS	(SIDE_FLAGS | SAMPLE_FLAGS | PTDEV_PROBE_FREQUENCY | PTDEV_PROBE_IN_PROGRAM)
-
-/* perf's own default, which the kernel may lower further. */
-#define MAX_CALLCHAIN	127
 
 static const u32 source_flags[] = {
 	[PTDEV_SOURCE_EVENT]	= EVENT_FLAGS,
@@ -185,7 +183,6 @@ static void set_sampling(struct ptdev_probe_state *probe)
 
 	if (spec->flags & PTDEV_PROBE_CALLCHAIN) {
 		attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-		attr->sample_max_stack = MAX_CALLCHAIN;
 		attr->exclude_callchain_kernel = attr->exclude_kernel;
 		attr->exclude_callchain_user = attr->exclude_user;
 	}
@@ -281,6 +278,7 @@ void ptdev_probe_detach(struct ptdev_probe_state *probe)
 	if (probe->hooked)
 		ptdev_hooks_remove(probe);
 	probe->hooked = false;
+	ptdev_hit_unhook_returns(probe);
 	ptdev_attach_undo(probe);
 }
 
@@ -331,10 +329,16 @@ static int start_probe(struct ptdev_probe_state *probe, const struct ptdev_permi
 	}
 
 	set_attr(probe);
+	/* perf_event_open() filled in the machine's limit. */
+	if (probe->spec.flags & PTDEV_PROBE_CALLCHAIN)
+		probe->attr.sample_max_stack = permit->max_stack;
 	if (probe->program && ptdev_probe_counts_unseen(probe))
 		return ptdev_fail(err, EOPNOTSUPP,
 				  "a clock or hardware event cannot be counted by program");
-	return ptdev_attach(probe, err);
+	ret = ptdev_attach(probe, err);
+	if (!ret && probe->calls && !probe->file)
+		ret = ptdev_hit_hook_returns(probe, err);
+	return ret;
 }
 
 static struct ptdev_probe_state *find_trace(struct ptdev_recorder *rec, unsigned int count)
@@ -397,7 +401,8 @@ int ptdev_probes_add(struct ptdev_recorder *rec, const struct ptdev_add_probes *
 	struct ptdev_probe spec;
 	int ret;
 
-	ret = check_request(rec, req, err) ?: ptdev_permit_get(&permit, req->perf_fd, cpu_wide, err);
+	ret = check_request(rec, req, err) ?:
+	      ptdev_permit_get(&permit, req->perf_fd, cpu_wide, err);
 	if (ret)
 		return ret;
 
@@ -409,7 +414,8 @@ int ptdev_probes_add(struct ptdev_recorder *rec, const struct ptdev_add_probes *
 			goto undo;
 		}
 	}
-	ret = ptdev_hooks_watch_switches(rec, count, err);
+	if (ptdev_hooks_need_switches(rec, count))
+		ret = ptdev_hooks_watch_switches(rec, err);
 	if (ret)
 		goto undo;
 

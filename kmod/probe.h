@@ -2,6 +2,7 @@
 #ifndef PTDEV_PROBE_H
 #define PTDEV_PROBE_H
 
+#include <linux/kprobes.h>
 #include <linux/perf_event.h>
 #include <linux/ptdev.h>
 
@@ -12,7 +13,7 @@
 
 /* A probe's share of one CPU. Others only read it, for totals. */
 struct ptdev_probe_cpu {
-	/* Its CPU-wide counter there, and the one on the return of a timed call. */
+	/* Its CPU-wide counter there, and the one on the return of a timed user call. */
 	struct ptdev_counter __rcu *counters[2];
 	u64 rejected;		/* events that perf counted and the filters did not pass */
 	u64 accounted;		/* the counter's value at the last context switch */
@@ -50,10 +51,12 @@ struct ptdev_probe_state {
 	enum ptdev_buffer_kind buffer_kind;
 	struct ptdev_probe_cpu __percpu *cpus;
 	struct ptdev_calls *calls;
+	struct kretprobe returns;	/* of timed kernel calls, if it has a handler */
 
 	struct list_head counters;
 	struct ptdev_totals departed;	/* of counters that went with their CPUs */
 	u64 lost_reported;		/* in the stream */
+	unsigned long switched;		/* jiffies at the last enable or disable */
 	bool hooked;
 };
 

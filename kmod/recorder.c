@@ -101,11 +101,15 @@ static void finish_freeze(struct ptdev_recorder *rec)
 	ptdev_console_dump_after_oops(rec);
 }
 
-/* Catches up with what triggers and exiting tasks did from atomic context. */
+/* Catches up with what triggers, forks and exits did from atomic context. */
 void ptdev_recorder_settle(struct ptdev_recorder *rec)
 {
+	unsigned int i;
+
 	if (atomic_read(&rec->state) == PTDEV_STATE_FROZEN && !rec->frozen)
 		finish_freeze(rec);
+	for (i = 0; i < rec->probe_count; i++)
+		ptdev_attach_mend_strays(rec->probes[i]);
 
 	if (!rec->ended && ptdev_target_is_tasks(rec->target.kind) &&
 	    ptdev_attach_has_ended(rec->task_sideband)) {
@@ -152,12 +156,18 @@ int ptdev_recorder_enable(struct ptdev_recorder *rec, u32 flags, struct ptdev_er
 {
 	int state = flags & PTDEV_ENABLE_PAUSED ? PTDEV_STATE_PAUSED : PTDEV_STATE_RUNNING;
 	int other = flags & PTDEV_ENABLE_PAUSED ? PTDEV_STATE_RUNNING : PTDEV_STATE_PAUSED;
+	int ret;
 
 	ptdev_recorder_settle(rec);
+	if (rec->trace && state == PTDEV_STATE_PAUSED) {
+		ret = ptdev_hooks_watch_switches(rec, err);
+		if (ret)
+			return ret;
+	}
 	if (flags & PTDEV_ENABLE_CLEAR) {
 		if (rec->mode != PTDEV_MODE_FLIGHT || rec->armed)
 			return ptdev_fail(err, EINVAL,
-					  "only a disabled or frozen flight recorder can be cleared");
+					  "only a flight recorder at rest can be cleared");
 		ptdev_rings_clear(rec);
 		ptdev_journal_clear(&rec->journal);
 	}

@@ -75,12 +75,7 @@ void *ptdev_records_add(struct ptdev_records *records, u16 kind, size_t size, u6
 
 void ptdev_records_add_lost(struct ptdev_records *records, u64 id, u64 count, u64 time)
 {
-	struct {
-		struct perf_event_header header;
-		u64 id;
-		u64 count;
-		struct ptdev_sample_id sample_id;
-	} lost = {
+	struct ptdev_lost_record lost = {
 		.header = { .type = PERF_RECORD_LOST, .size = sizeof(lost) },
 		.id = id,
 		.count = count,

@@ -14,6 +14,13 @@ struct ptdev_sample_id {
 	u64 id;
 };
 
+struct ptdev_lost_record {
+	struct perf_event_header header;
+	u64 id;
+	u64 count;
+	struct ptdev_sample_id sample_id;
+};
+
 /*
  * A growing run of records, empty when zeroed. Adding one moves the others. After
  * a failed allocation every addition fails, so one look at @failed does for all.

@@ -49,7 +49,8 @@ int ptdev_check_name(const char name[PTDEV_NAME_SIZE], struct ptdev_error *err)
 	while (length < PTDEV_NAME_SIZE - 1 && is_name_character(name[length]))
 		length++;
 	if (memchr_inv(name + length, 0, PTDEV_NAME_SIZE - length))
-		return ptdev_fail(err, EINVAL, "a name has up to %d letters, digits, '_', '.' or '-'",
+		return ptdev_fail(err, EINVAL,
+				  "a name has up to %d letters, digits, '_', '.' or '-'",
 				  PTDEV_NAME_SIZE - 1);
 	return 0;
 }

@@ -21,7 +21,9 @@ static atomic64_t memory_used;
 
 u64 ptdev_memory_limit(void)
 {
-	return (u64)READ_ONCE(max_memory_mb) * SZ_1M ?: (u64)totalram_pages() / 4 * PAGE_SIZE;
+	u64 megabytes = READ_ONCE(max_memory_mb);
+
+	return megabytes ? megabytes * SZ_1M : (u64)totalram_pages() / 4 * PAGE_SIZE;
 }
 
 u64 ptdev_memory_used(void)
@@ -48,8 +50,10 @@ static size_t records_size(const struct ptdev_ring *ring, const struct ptdev_pro
 	default:
 		if (rec->mode == PTDEV_MODE_COUNT)
 			return PAGE_SIZE;
+		if (ring->cpu < 0)
+			return SZ_64K;
 		/* ftrace patches text in bursts. */
-		return ring->cpu < 0 ? SZ_64K : rec->flags & PTDEV_RECORDER_KERNEL ? SZ_512K : SZ_256K;
+		return rec->flags & PTDEV_RECORDER_KERNEL ? SZ_512K : SZ_256K;
 	}
 }
 
@@ -80,7 +84,7 @@ static int make_buffer(struct ptdev_ring *ring, struct ptdev_probe_state *probe,
 	account(rec, size + trace_size);
 	if (ptdev_memory_used() > ptdev_memory_limit()) {
 		ret = ptdev_fail(err, ENOMEM,
-				 "the rings exceed the limit of %llu MiB (max_memory_mb of ptdev.ko)",
+				 "the rings exceed the limit of %llu MiB (ptdev.max_memory_mb)",
 				 ptdev_memory_limit() / SZ_1M);
 		goto unaccount;
 	}
@@ -156,6 +160,15 @@ int ptdev_ring_connect(struct ptdev_probe_state *probe, struct ptdev_counter *co
 	if (!ring->buffers[probe->buffer_kind])
 		return make_buffer(ring, probe, counter, err);
 	return ptdev_buffer_share(ring->buffers[probe->buffer_kind], counter->file);
+}
+
+/* Whether the trace cannot have stopped for want of room. */
+bool ptdev_ring_has_room(const struct ptdev_ring *ring)
+{
+	const struct ptdev_buffer *buffer = ring->buffers[PTDEV_BUFFER_TRACE];
+
+	return ring->made_for[PTDEV_BUFFER_TRACE]->attr.write_backward ||
+	       (!ring->full && ptdev_buffer_unread_trace(buffer) < buffer->trace.size / 2);
 }
 
 /* All but the size. */

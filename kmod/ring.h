@@ -46,6 +46,7 @@ struct ptdev_ring {
 
 int ptdev_ring_connect(struct ptdev_probe_state *probe, struct ptdev_counter *counter,
 		       struct task_struct *thread, struct ptdev_error *err);
+bool ptdev_ring_has_room(const struct ptdev_ring *ring);
 bool ptdev_ring_exists(struct ptdev_recorder *rec, struct task_struct *thread);
 struct ptdev_auxtrace ptdev_ring_trace_header(const struct ptdev_ring *ring, u64 offset);
 void ptdev_rings_drop_buffers(struct ptdev_probe_state *probe);

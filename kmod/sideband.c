@@ -7,7 +7,7 @@
 
 #include "attach.h"
 #include "buffer.h"
-#include "counter.h"
+#include "files.h"
 #include "hooks.h"
 #include "kernel_code.h"
 #include "probe.h"
@@ -19,12 +19,6 @@
 
 /* A record from further in the future than this has a broken clock, and is not held back. */
 #define MAX_SKEW_NS	(10 * NSEC_PER_MSEC)
-
-struct lost_record {
-	struct perf_event_header header;
-	u64 id;
-	u64 count;
-};
 
 /* Keeps the address space until the worker has taken the files from it. */
 static void hint_current_mm(struct ptdev_ledger *ledger)
@@ -63,7 +57,7 @@ int ptdev_sideband_woken(struct wait_queue_entry *entry, unsigned int mode, int 
 		local_irq_restore(irq_flags);
 		queue_work(ptdev_workqueue, &rec->ledger.drain_work);
 	}
-	/* perf also wakes when a task ends, which may be the last. */
+	/* A task may have forked, or have been the last to end. */
 	if (ptdev_target_is_tasks(rec->target.kind))
 		queue_work(ptdev_workqueue, &rec->settle_work);
 	return 0;
@@ -112,7 +106,7 @@ static int compare_times(void *unused, const struct list_head *a, const struct l
 
 static void note(struct ptdev_recorder *rec, struct ptdev_entry *entry)
 {
-	const struct lost_record *record = ptdev_entry_record(entry);
+	const struct ptdev_lost_record *record = ptdev_entry_record(entry);
 
 	switch (record->header.type) {
 	case PERF_RECORD_LOST:
@@ -166,9 +160,12 @@ static bool drain(struct ptdev_recorder *rec)
 	/* A hint follows its record, so this batch has the records of these. */
 	take_hints(ledger);
 	now = rec->clock();
-	list_for_each_entry(ring, &rec->rings, link)
-		if (ring->buffers[PTDEV_BUFFER_SIDEBAND])
-			complete &= collect(ledger, ring->buffers[PTDEV_BUFFER_SIDEBAND], now, &batch);
+	list_for_each_entry(ring, &rec->rings, link) {
+		struct ptdev_buffer *buffer = ring->buffers[PTDEV_BUFFER_SIDEBAND];
+
+		if (buffer)
+			complete &= collect(ledger, buffer, now, &batch);
+	}
 
 	list_sort(NULL, &batch, compare_times);
 	list_for_each_entry_safe(entry, next, &batch, link) {
@@ -179,8 +176,9 @@ static bool drain(struct ptdev_recorder *rec)
 	drop_hints(ledger);
 
 	/* What is still running can be made up for. */
-	if (ledger->lost != lost)
+	if (ledger->lost != lost || ledger->needs_scan)
 		ptdev_tasks_scan(rec, ledger->complete_until);
+	ptdev_files_trim(ledger);
 	ledger->complete_until = now;
 	if (!complete)
 		queue_work(ptdev_workqueue, &ledger->drain_work);
@@ -244,7 +242,6 @@ static int follow_tasks(struct ptdev_recorder *rec, struct ptdev_error *err)
 {
 	struct ptdev_probe_state *probe = alloc_probe(rec, PTDEV_ID_TASKS);
 	bool records = rec->mode != PTDEV_MODE_COUNT;
-	int ret;
 
 	if (!probe)
 		return -ENOMEM;
@@ -255,14 +252,7 @@ static int follow_tasks(struct ptdev_recorder *rec, struct ptdev_error *err)
 	probe->attr.comm = records;
 	probe->attr.comm_exec = records;
 	probe->attr.task = records;
-
-	ret = ptdev_attach(probe, err);
-	if (ret)
-		return ret;
-	if (rec->flags & PTDEV_RECORDER_ON_EXEC)
-		rec->exec_witness = list_first_entry(&probe->counters, struct ptdev_counter,
-						     link)->event;
-	return 0;
+	return ptdev_attach(probe, err);
 }
 
 static int follow_kernel(struct ptdev_recorder *rec, struct ptdev_error *err)

@@ -148,7 +148,8 @@ static void copy_traces(struct ptdev_recorder *rec, struct ring_copy *copies)
 		copy_ring_records(rec, &copies[i], PTDEV_BUFFER_TRACE);
 		cond_resched();
 	}
-	if (!rec->armed)
+	/* A trigger may have fired meanwhile. */
+	if (!rec->armed || atomic_read(&rec->state) == PTDEV_STATE_FROZEN)
 		return;
 	ptdev_attach_enable(rec->trace);
 	ptdev_trace_sync_all(rec);

@@ -20,13 +20,7 @@ struct aux_record {
 	struct ptdev_sample_id sample_id;
 };
 
-struct lost_record {
-	struct perf_event_header header;
-	u64 id;
-	u64 count;
-};
-
-static void for_each_tracer(struct ptdev_recorder *rec, struct ptdev_ring *ring,
+static void switch_tracers(struct ptdev_recorder *rec, struct ptdev_ring *ring,
 			    void (*act)(struct ptdev_counter *counter))
 {
 	struct ptdev_counter *counter;
@@ -47,7 +41,7 @@ static void begin_gap(struct ptdev_recorder *rec, struct ptdev_ring *ring, u64 t
 	ring->full = true;
 	ring->full_since = time;
 	ring->full_offset = offset;
-	for_each_tracer(rec, ring, ptdev_counter_disable);
+	switch_tracers(rec, ring, ptdev_counter_disable);
 }
 
 static void end_gaps(struct ptdev_recorder *rec)
@@ -64,7 +58,7 @@ static void end_gaps(struct ptdev_recorder *rec)
 		ptdev_recorder_log_gap(rec, PTDEV_GAP_FULL, ring, ring->full_since,
 				       ring->full_offset);
 		if (rec->armed)
-			for_each_tracer(rec, ring, ptdev_counter_enable);
+			switch_tracers(rec, ring, ptdev_counter_enable);
 		restarted = true;
 	}
 	if (!restarted)
@@ -78,7 +72,7 @@ static void end_gaps(struct ptdev_recorder *rec)
 static void inspect(struct ptdev_recorder *rec, struct ptdev_ring *ring,
 		    enum ptdev_buffer_kind kind, const void *record, size_t size)
 {
-	const struct lost_record *lost = record;
+	const struct ptdev_lost_record *lost = record;
 	const struct aux_record *aux = record;
 
 	if (aux->header.type == PERF_RECORD_THROTTLE) {
@@ -90,15 +84,21 @@ static void inspect(struct ptdev_recorder *rec, struct ptdev_ring *ring,
 			begin_gap(rec, ring, ring->last_stop, aux->offset + aux->size);
 	} else if (lost->header.type == PERF_RECORD_LOST && size >= sizeof(*lost) &&
 		   !COMPAT_COUNTS_LOST) {
-		*(kind == PTDEV_BUFFER_TRACE ? &rec->lost.sideband : &rec->lost.samples) += lost->count;
+		if (kind == PTDEV_BUFFER_TRACE)
+			rec->lost.sideband += lost->count;
+		else
+			rec->lost.samples += lost->count;
 	}
 }
 
 static void add_span(struct ptdev_recorder *rec, struct ptdev_buffer *buffer,
 		     enum ptdev_part_kind kind, const u8 *from, const u8 *to)
 {
-	struct ptdev_part *part = from < to ? ptdev_round_add(&rec->round, kind, from, to - from) : NULL;
+	struct ptdev_part *part;
 
+	if (from == to)
+		return;
+	part = ptdev_round_add(&rec->round, kind, from, to - from);
 	if (part)
 		part->buffer = buffer;
 }
@@ -120,7 +120,8 @@ static void add_records(struct ptdev_recorder *rec, struct ptdev_ring *ring,
 		/* A round that ran out of memory has seen some of them. */
 		if (buffer->tail + (at - first) >= ring->inspected[kind])
 			inspect(rec, ring, kind, at, size);
-		if (!COMPAT_COUNTS_LOST || ((struct perf_event_header *)at)->type != PERF_RECORD_LOST)
+		if (!COMPAT_COUNTS_LOST ||
+		    ((struct perf_event_header *)at)->type != PERF_RECORD_LOST)
 			continue;
 		add_span(rec, buffer, PTDEV_PART_RECORDS, span, at);
 		add_span(rec, buffer, PTDEV_PART_SKIP, at, at + size);
@@ -193,8 +194,8 @@ static void fill_head(struct ptdev_recorder *rec, struct ptdev_records *out)
 	for (i = 0; i < rec->probe_count; i++) {
 		probe = rec->probes[i];
 		if (probe->writes)
-			report_lost(probe, ptdev_attach_lost(probe) + ptdev_probe_rate_limited(probe),
-				    out);
+			report_lost(probe, ptdev_attach_lost(probe) +
+					   ptdev_probe_rate_limited(probe), out);
 	}
 }
 

@@ -14,6 +14,9 @@
 /* A JIT compiler can map without end; past this, anonymous mappings begin to age. */
 #define MAX_MAPPINGS	4096
 
+/* Forks without an exec, each of which keeps the one before in the ledger. */
+#define MAX_ANCESTORS	64
+
 /* Marks a process that may have ended, in the ledger's index. */
 #define MAYBE_ENDED	XA_MARK_0
 
@@ -25,6 +28,7 @@
 struct process {
 	unsigned int refs;
 	struct process *parent;
+	unsigned int ancestors;
 	struct list_head space;		/* its FORK or exec, and its mappings */
 	struct list_head threads;	/* their FORK and COMM records */
 	unsigned int mapping_count;
@@ -73,9 +77,14 @@ static struct process *begin_process(struct ptdev_ledger *ledger, u32 pid, struc
 	}
 
 	process->refs = 1;
-	process->parent = parent;
-	if (parent)
+	if (parent && parent->ancestors < MAX_ANCESTORS) {
+		process->parent = parent;
+		process->ancestors = parent->ancestors + 1;
 		parent->refs++;
+	} else if (parent) {
+		/* It gets records of its own instead. */
+		ledger->needs_scan = true;
+	}
 	INIT_LIST_HEAD(&process->space);
 	INIT_LIST_HEAD(&process->threads);
 	put_process(ledger, old);
@@ -326,6 +335,7 @@ int ptdev_tasks_scan(struct ptdev_recorder *rec, u64 time)
 	size_t i;
 	int ret;
 
+	rec->ledger.needs_scan = false;
 	ret = ptdev_target_list_all(rec, &list);
 	if (ret)
 		return ret;

@@ -28,6 +28,13 @@ static struct perf_event *running_event(const struct ptdev_probe_state *trace)
 	return counter && runs_here(counter->event, NULL) ? counter->event : NULL;
 }
 
+bool ptdev_trace_runs_here(const struct ptdev_probe_state *trace)
+{
+	struct perf_event *event = running_event(trace);
+
+	return event && !(event->hw.state & PERF_HES_STOPPED);
+}
+
 static void sync_event(struct ptdev_recorder *rec, struct perf_event *event, bool stamp)
 {
 	bool wanted = ptdev_is_recording(rec);

@@ -19,7 +19,7 @@
 #include <linux/perf_event.h>
 #include <linux/smp.h>
 
-#if __has_include(<linux/panic_notifier.h>)
+#ifdef HAVE_PANIC_NOTIFIER_H
 #include <linux/panic_notifier.h>
 #endif
 
@@ -33,9 +33,15 @@
 
 #ifndef HAVE_CLOSE_FD
 #define close_fd(fd)		__close_fd(current->files, fd)
-/* Renamed a few releases later, and no kernel has the one without the other. */
-#include <linux/filter.h>
+#endif
+
+#ifndef HAVE_BPF_PROG_RUN
 #define bpf_prog_run		BPF_PROG_RUN
+#endif
+
+/* Part of every tracepoint's format, but once not in a header for modules. */
+#ifndef HAVE_TRACE_FLAGS
+#define TRACE_FLAG_IRQS_OFF	0x01
 #endif
 
 #ifndef HAVE_HRTIMER_SETUP
@@ -95,8 +101,45 @@ static inline struct perf_event_context *compat_task_context(struct task_struct 
 #define compat_lost_samples(event)	atomic64_read(&(event)->lost_samples)
 #else
 #define COMPAT_COUNTS_LOST		false
-#define compat_lost_samples(event)	0
+#define compat_lost_samples(event)	((void)(event), 0)
 #endif
+
+/* Where the PT driver keeps an event's RTIT_CTL. */
+#ifdef HAVE_AUX_CONFIG
+#define compat_trace_config(event)	((event)->hw.aux_config)
+#else
+#define compat_trace_config(event)	((event)->hw.config)
+#endif
+
+#ifdef HAVE_SAMPLE_FLAGS
+#define compat_sample_has_address(data)	((data)->sample_flags & PERF_SAMPLE_ADDR)
+#else
+#define compat_sample_has_address(data)	((void)(data), true)
+#endif
+
+#ifndef HAVE_GET_KRETPROBE
+#define get_kretprobe(instance)		((instance)->rp)
+#endif
+
+/* The CPUs on which an event of @pmu would count the same as on @cpu. */
+static inline const struct cpumask *compat_pmu_scope(const struct pmu *pmu, int cpu)
+{
+#ifdef HAVE_PMU_SCOPE
+	switch (pmu->scope) {
+	case PERF_PMU_SCOPE_CORE:
+		return topology_sibling_cpumask(cpu);
+	case PERF_PMU_SCOPE_DIE:
+		return topology_die_cpumask(cpu);
+	case PERF_PMU_SCOPE_CLUSTER:
+		return topology_cluster_cpumask(cpu);
+	case PERF_PMU_SCOPE_PKG:
+		return topology_core_cpumask(cpu);
+	case PERF_PMU_SCOPE_SYS_WIDE:
+		return cpu_possible_mask;
+	}
+#endif
+	return cpumask_of(cpu);
+}
 
 /* Without the bit, child processes inherit too. */
 static inline void compat_inherit_threads(struct perf_event_attr *attr)

@@ -26,6 +26,20 @@ void *probe = file_user_inode;
 void *probe = close_fd;
 #endif
 
+#ifdef PROBE_PANIC_NOTIFIER_H
+#include <linux/panic_notifier.h>
+#endif
+
+#ifdef PROBE_BPF_PROG_RUN
+#include <linux/filter.h>
+void *probe = bpf_prog_run;
+#endif
+
+#ifdef PROBE_TRACE_FLAGS
+#include <linux/trace_events.h>
+int probe = TRACE_FLAG_IRQS_OFF;
+#endif
+
 #ifdef PROBE_HRTIMER_SETUP
 #include <linux/hrtimer.h>
 void *probe = hrtimer_setup;
@@ -39,6 +53,26 @@ void *probe = follow_pfnmap_start;
 #ifdef PROBE_LOST_SAMPLES
 #include <linux/perf_event.h>
 void *probe = &((struct perf_event *)0)->lost_samples;
+#endif
+
+#ifdef PROBE_AUX_CONFIG
+#include <linux/perf_event.h>
+void *probe = &((struct perf_event *)0)->hw.aux_config;
+#endif
+
+#ifdef PROBE_PMU_SCOPE
+#include <linux/perf_event.h>
+void *probe = &((struct pmu *)0)->scope;
+#endif
+
+#ifdef PROBE_SAMPLE_FLAGS
+#include <linux/perf_event.h>
+void *probe = &((struct perf_sample_data *)0)->sample_flags;
+#endif
+
+#ifdef PROBE_GET_KRETPROBE
+#include <linux/kprobes.h>
+void *probe = get_kretprobe;
 #endif
 
 #ifdef PROBE_INHERIT_THREAD

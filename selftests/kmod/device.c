@@ -134,13 +134,13 @@ int attach_recorder(const char *name)
 int add_probes(int fd, const struct ptdev_probe *probes, __u32 count)
 {
 	return request(fd, PTDEV_IOC_ADD_PROBES, &(struct ptdev_add_probes){
-		ADDRESS(probes), sizeof(*probes), count, witness() });
+		ADDRESS(probes), sizeof(*probes), count, .perf_fd = witness() });
 }
 
 int set_filters(int fd, const struct ptdev_filter *filters, __u32 count)
 {
 	return request(fd, PTDEV_IOC_SET_FILTERS, &(struct ptdev_set_filters){
-		ADDRESS(filters), sizeof(*filters), count });
+		ADDRESS(filters), sizeof(*filters), .count = count });
 }
 
 int start_recorder(struct ptdev_create create, const struct ptdev_probe *probes, __u32 count)
@@ -151,7 +151,7 @@ int start_recorder(struct ptdev_create create, const struct ptdev_probe *probes,
 		return fd;
 	ret = add_probes(fd, probes, count) ?: control(fd, PTDEV_IOC_ENABLE, 0);
 	if (ret) {
-		printf("# %s\n", last_error(fd).text);
+		printf("# probe %d: %s\n", last_error(fd).index, last_error(fd).text);
 		close(fd);
 	}
 	return ret ?: fd;

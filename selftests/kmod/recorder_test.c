@@ -89,7 +89,7 @@ TEST(failure_at_each_position)
 	struct ptdev_probe good[] = {
 		trace_probe(), clock_probe(), hit_probe(PTDEV_ACTION_COUNT),
 		uprobe_on(branch_a_lot, PTDEV_ACTION_FREEZE),
-		{ PTDEV_SOURCE_EXIT, PTDEV_ACTION_FREEZE }, clock_probe(),
+		{ .source = PTDEV_SOURCE_EXIT, .action = PTDEV_ACTION_FREEZE }, clock_probe(),
 	}, probes[ARRAY_SIZE(good)];
 	int i, fd = create_recorder(own_process(PTDEV_MODE_FLIGHT));
 	int references = module_references();
@@ -208,6 +208,77 @@ TEST(full_trace_resumes)
 	}
 }
 
+static __u64 trace_since_clear(int fd, struct haul *haul)
+{
+	if (control(fd, PTDEV_IOC_DISABLE, 0) || control(fd, PTDEV_IOC_ENABLE, PTDEV_ENABLE_CLEAR))
+		return 0;
+	branch_a_lot(10);
+	return take_snapshot(fd, haul) ? 0 : haul->trace_bytes;
+}
+
+/* A decoder can begin only there. */
+TEST(cleared_trace_begins_with_a_psb)
+{
+	struct ptdev_probe trace = trace_probe();
+	const struct ptdev_auxtrace *piece;
+	struct haul haul = {};
+	int fd;
+
+	ASSERT_EQ(pin_to_cpu(0), 0);
+	fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), &trace, 1);
+	branch_a_lot(100);
+	ASSERT_GT(trace_since_clear(fd, &haul), 0);
+	piece = next_record(&haul, NULL, PTDEV_PERF_AUXTRACE);
+	EXPECT_NE(memmem(piece + 1, 64, "\x02\x82\x02\x82\x02\x82\x02\x82", 8), NULL);
+}
+
+TEST(exec_starts_only_an_enabled_recorder)
+{
+	struct ptdev_create create = own_process(PTDEV_MODE_COUNT);
+	struct ptdev_probe probe = clock_probe();
+	int i, fds[3], go[2];
+	__u32 child;
+	char byte;
+
+	ASSERT_EQ(pipe(go), 0);
+	child = fork();
+	if (!child && read(go[0], &byte, 1) == 1)
+		_exit(execlp("true", "true", NULL));
+	create.targets = ADDRESS(&child);
+	create.flags |= PTDEV_RECORDER_ON_EXEC;
+	probe.action = PTDEV_ACTION_COUNT;
+	probe.period = 0;
+	fds[0] = start_recorder(create, &probe, 1);
+	fds[1] = start_recorder(create, &probe, 1);
+	ASSERT_EQ(control(fds[1], PTDEV_IOC_DISABLE, 0), 0);
+	fds[2] = create_recorder(create);
+	ASSERT_EQ(add_probes(fds[2], &probe, 1), 0);
+
+	ASSERT_EQ(write(go[1], "", 1), 1);
+	wait(NULL);
+	for (i = 0; i < 3; i++)
+		EXPECT_EQ(probe_now(fds[i], 0).count > 0, i == 0);
+}
+
+TEST(covers_children_born_before_the_probes)
+{
+	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_RECORD);
+	int go[2], fd = create_recorder(own_process(PTDEV_MODE_STREAM));
+	struct haul haul = {};
+	char byte;
+
+	ASSERT_EQ(pipe(go), 0);
+	if (!fork()) {
+		hit(6 * read(go[0], &byte, 1));
+		_exit(0);
+	}
+	ASSERT_EQ(add_probes(fd, &probe, 1) ?: control(fd, PTDEV_IOC_ENABLE, 0), 0);
+	ASSERT_EQ(write(go[1], "", 1), 1);
+	wait(NULL);
+	ASSERT_EQ(read_all(fd, &haul), 0);
+	EXPECT_EQ(haul.samples, 6);
+}
+
 static __u64 sample_time(const void *sample)
 {
 	return ((const __u64 *)sample)[4];
@@ -317,7 +388,8 @@ TEST(holds_the_file_of_a_brief_child)
 	ASSERT_NE(mapping, NULL);
 
 	file = request(fd, PTDEV_IOC_GET_FILE, &(struct ptdev_get_file){
-		mapping->major, mapping->minor, mapping->inode, mapping->generation });
+		mapping->major, mapping->minor, mapping->inode,
+		.generation = mapping->generation });
 	EXPECT_EQ(pread(file, text, sizeof(text), 0), 8);
 	EXPECT_STREQ(text, "planted");
 	EXPECT_EQ(fcntl(file, F_GETFL) & O_ACCMODE, O_RDONLY);
@@ -372,7 +444,7 @@ TEST(new_expression_reaches_heirs)
 {
 	struct ptdev_probe probe = tracepoint_probe("syscalls/sys_enter_close", PTDEV_ACTION_COUNT);
 	int fd = start_recorder(own_process(PTDEV_MODE_COUNT), &probe, 1);
-	const char *expressions[] = { "fd == 700", "fd == 701", "nonsense == 1" };
+	static const char * const expressions[] = { "fd == 700", "fd == 701", "nonsense == 1" };
 	const int expected[] = { 10, 11, 12 };
 	pthread_barrier_t barrier;
 	pthread_t thread;
@@ -382,7 +454,8 @@ TEST(new_expression_reaches_heirs)
 	pthread_create(&thread, NULL, close_some, &barrier);
 	for (phase = 0; phase < 3; phase++) {
 		EXPECT_EQ(set_filters(fd, &(struct ptdev_filter){ PTDEV_FILTER_EXPRESSION,
-				      .text = ADDRESS(expressions[phase]) }, 1), phase < 2 ? 0 : -EINVAL);
+				      .text = ADDRESS(expressions[phase]) }, 1),
+			  phase < 2 ? 0 : -EINVAL);
 		pthread_barrier_wait(&barrier);
 		pthread_barrier_wait(&barrier);
 		EXPECT_EQ(probe_now(fd, 0).count, expected[phase]);

@@ -211,7 +211,8 @@ TEST(bad_controls)
 
 	for (i = 0; i < ARRAY_SIZE(controls); i++) {
 		EXPECT_EQ(control(fd, controls[i], 1U << 31), -EINVAL);
-		EXPECT_EQ(request(fd, controls[i], &(struct ptdev_control){ .reserved = 1 }), -EINVAL);
+		EXPECT_EQ(request(fd, controls[i], &(struct ptdev_control){ .reserved = 1 }),
+			  -EINVAL);
 	}
 	EXPECT_EQ(request(fd, PTDEV_IOC_QUERY, &(struct ptdev_query){ .flags = 1 }), -EINVAL);
 	EXPECT_EQ(request(fd, PTDEV_IOC_QUERY, &(struct ptdev_query){}), -ENOSPC);
@@ -245,7 +246,7 @@ TEST(no_more_than_perf_granted)
 	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
 	int fd, user_only = open_witness(false, false);
 	struct ptdev_probe probe = clock_probe();
-	struct ptdev_add_probes add = { ADDRESS(&probe), sizeof(probe), 1, user_only };
+	struct ptdev_add_probes add = { ADDRESS(&probe), sizeof(probe), 1, user_only, 0 };
 
 	EXPECT_CREATE(EACCES, (c.perf_fd = user_only, c.flags |= PTDEV_RECORDER_KERNEL));
 	EXPECT_EQ(create_recorder((struct ptdev_create){ .perf_fd = user_only }), -EACCES);
@@ -316,11 +317,11 @@ TEST(other_user)
 	EXPECT_EQ(attach_recorder("roots"), -EACCES);
 	EXPECT_EQ(count_recorders(), 1);
 
-	strcpy(create.name, "own");
+	strcpy(create.name, "nobodys");
 	create.flags |= PTDEV_RECORDER_KERNEL;
 	own = create_recorder(create);
 	ASSERT_GE(own, 0);
-	EXPECT_GE(attach_recorder("own"), 0);
+	EXPECT_GE(attach_recorder("nobodys"), 0);
 	EXPECT_EQ(recorder_now(own).uid, NOBODY);
 	EXPECT_EQ(recorder_now(own).status, PTDEV_STATUS_NO_CODE);
 	EXPECT_EQ(request(own, PTDEV_IOC_GET_FILE, zeros), -EPERM);

@@ -147,8 +147,8 @@ TEST(tail)
 TEST(pause_and_resume)
 {
 	struct ptdev_probe probes[] = {
-		hit_probe(PTDEV_ACTION_RECORD), uprobe_on(mark_a, PTDEV_ACTION_RESUME),
-		uprobe_on(mark_b, PTDEV_ACTION_PAUSE),
+		tracepoint_probe("syscalls/sys_enter_getppid", PTDEV_ACTION_RECORD),
+		uprobe_on(mark_a, PTDEV_ACTION_RESUME), uprobe_on(mark_b, PTDEV_ACTION_PAUSE),
 	};
 	int round, fd = create_recorder(own_process(PTDEV_MODE_FLIGHT));
 	struct haul haul = {};
@@ -156,9 +156,10 @@ TEST(pause_and_resume)
 	ASSERT_EQ(add_probes(fd, probes, 3), 0);
 	ASSERT_EQ(control(fd, PTDEV_IOC_ENABLE, PTDEV_ENABLE_PAUSED), 0);
 	for (round = 0; round < 100; round++) {
-		hit(2);
+		getppid();
+		getppid();
 		mark_a();
-		hit(1);
+		getppid();
 		mark_b();
 		mark_b();
 	}
@@ -211,15 +212,27 @@ TEST(slow_call_through_recursion_and_migration)
 	EXPECT_EQ(sum_of_buckets(&haul, trigger->duration_ns), 1);
 }
 
+static void *sleep_long(void *unused)
+{
+	sleep(1000);
+	return NULL;
+}
+
+/* Beside more calls at once than perf's own return probes can follow. */
 TEST(slow_kernel_call)
 {
 	struct ptdev_probe probe = kprobe_on("hrtimer_nanosleep", PTDEV_ACTION_FREEZE);
 	const struct ptdev_record_trigger *trigger;
 	struct haul haul = {};
-	int fd;
+	pthread_t thread;
+	int i, fd;
 
 	probe.threshold_ns = THRESHOLD_NS;
 	fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), &probe, 1);
+	for (i = 0; i < 16; i++)
+		pthread_create(&thread, NULL, sleep_long, NULL);
+	while (probe_now(fd, 0).count < 16)
+		sched_yield();
 	usleep(1);
 	EXPECT_EQ(recorder_now(fd).state, PTDEV_STATE_RUNNING);
 	usleep(SLOW_US);
@@ -233,7 +246,7 @@ TEST(signal_and_exit)
 {
 	struct ptdev_probe probes[] = {
 		{ PTDEV_SOURCE_SIGNAL, PTDEV_ACTION_FREEZE, .config = SIGTERM },
-		{ PTDEV_SOURCE_EXIT, PTDEV_ACTION_FREEZE },
+		{ .source = PTDEV_SOURCE_EXIT, .action = PTDEV_ACTION_FREEZE },
 	};
 	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
 	const struct ptdev_record_trigger *trigger;
@@ -266,10 +279,10 @@ TEST(triggers_in_the_modules_own_path)
 {
 	struct ptdev_probe probes[] = {
 		trace_probe(),
-		kprobe_on("irq_work_run", PTDEV_ACTION_PAUSE),
-		kprobe_on("irq_work_single", PTDEV_ACTION_RESUME),
+		kprobe_on("irq_enter_rcu", PTDEV_ACTION_PAUSE),
+		kprobe_on("irq_exit_rcu", PTDEV_ACTION_RESUME),
 		kprobe_on("queue_work_on", PTDEV_ACTION_PAUSE),
-		kprobe_on("irq_work_queue", PTDEV_ACTION_RESUME),
+		kprobe_on("ptdev_trace_sync_here", PTDEV_ACTION_RESUME),
 		kprobe_on("ptdev_hit", PTDEV_ACTION_RESUME),
 		kprobe_on("mutex_lock", PTDEV_ACTION_RESUME),
 		uprobe_on(mark_a, PTDEV_ACTION_FREEZE),

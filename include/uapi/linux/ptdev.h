@@ -255,7 +255,10 @@ enum ptdev_filter_kind {
 	PTDEV_FILTER_COMM,
 	/* Expression @text on a tracepoint's fields. At most one for a probe. */
 	PTDEV_FILTER_EXPRESSION,
-	/* The BPF_PROG_TYPE_PERF_EVENT program @fd; returning 0 drops the event. */
+	/*
+	 * The BPF_PROG_TYPE_PERF_EVENT program @fd; returning 0 drops the event. Its
+	 * maps may be arrays, hashes and ring buffers.
+	 */
 	PTDEV_FILTER_BPF,
 };
 

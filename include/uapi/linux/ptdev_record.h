@@ -170,7 +170,7 @@ struct ptdev_record_probe {
 	__u64 samples;		/* samples taken, lost ones included; or times fired */
 	__u64 lost;		/* samples lost; or firings refused as too frequent */
 	__u64 calls;		/* timed calls that returned */
-	__u64 unpaired;		/* timed calls given up because they did not return */
+	__u64 unpaired;		/* timed calls that did not return, or were too many at once */
 	__u64 total_ns;
 	__u64 longest_ns;
 	struct ptdev_span label;
