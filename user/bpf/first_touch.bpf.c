@@ -9,6 +9,7 @@
  */
 #include <linux/bpf.h>
 #include <linux/bpf_perf_event.h>
+#include <linux/errno.h>
 #include <bpf/bpf_helpers.h>
 
 #define REGION_SHIFT	21
@@ -19,7 +20,7 @@ struct region {
 };
 
 struct {
-	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(max_entries, 16384);
 	__type(key, struct region);
 	__type(value, __u8);
@@ -35,7 +36,8 @@ int first_touch(struct bpf_perf_event_data *event)
 	};
 	__u8 seen = 1;
 
-	return !bpf_map_update_elem(&touched, &region, &seen, BPF_NOEXIST);
+	/* Once the map is full, faults in further regions are all kept. */
+	return (int)bpf_map_update_elem(&touched, &region, &seen, BPF_NOEXIST) != -EEXIST;
 }
 
 char LICENSE[] SEC("license") = "GPL";
