@@ -59,7 +59,8 @@ record_files_of_perf()
 
 check_files_of_perf()
 {
-	perf script -i f.data -G --ns -F tid,time,ip | tr -d .: | awk '{ print $1, $2 + 0, $3 }' >want
+	perf script -i f.data -G --ns -F tid,time,ip | tr -d .: |
+		awk '{ print $1, $2 + 0, $3 }' >want
 	ptdev-ctl decode f.data --format samples --json |
 		jq -r '"\(.tid) \(.time_ns) \(.ip)"' | awk '{ print $1, $2 + 0, $3 }' >got
 	assert_same got want

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Symbols and source lines from ELF files, against what binutils says of them. */
-#include <kselftest_harness.h>
-
-#include "base/alloc.h"
 #include "image/binary.h"
+#include "unit/sketch.h"
+
+#include <kselftest_harness.h>
 
 #define GROW	"shapes::box<int>::grow"
 
@@ -18,16 +18,8 @@ static struct binary *open_workload(const char *name)
 	return binary;
 }
 
-/* The number that a shell command prints, in @base. */
-static u64 number_from(const char *command, int base)
-{
-	FILE *pipe = popen(command, "r");
-	char line[64];
-	u64 number = fgets(line, sizeof(line), pipe) ? strtoull(line, NULL, base) : 0;
-
-	pclose(pipe);
-	return number;
-}
+/* The number that a shell script prints. */
+#define number_from(base, ...)	strtoull(sketch_shell(__VA_ARGS__) ?: "", NULL, base)
 
 static u64 address_of(struct binary *binary, const char *name)
 {
@@ -43,9 +35,9 @@ static const char *name_at(const struct symtab *symtab, u64 address)
 	return symbol ? symbol_name(symbol) : "(none)";
 }
 
-static u64 inlined_place(void)
+static u64 marked_address(void)
 {
-	return number_from("nm $WORKLOADS/image_sample | grep inlined_place", 16);
+	return number_from(16, "nm $WORKLOADS/image_sample | grep inlined_place");
 }
 
 static void expect_sources(struct __test_metadata *_metadata, struct binary *binary)
@@ -53,15 +45,15 @@ static void expect_sources(struct __test_metadata *_metadata, struct binary *bin
 	struct source_frame frames[4];
 
 	ASSERT_NE(NULL, binary);
-	EXPECT_STREQ(GROW, name_at(binary_symbols(binary), inlined_place()));
-	ASSERT_EQ(2, binary_source(binary, inlined_place(), frames, ARRAY_SIZE(frames)));
+	EXPECT_STREQ(GROW, name_at(binary_symbols(binary), marked_address()));
+	ASSERT_EQ(2, binary_source(binary, marked_address(), frames, ARRAY_SIZE(frames)));
 	EXPECT_TRUE(frames[0].inlined && !frames[1].inlined);
 	EXPECT_NE(NULL, strstr(frames[0].function, "mark"));
 	EXPECT_STREQ(GROW, frames[1].function);
 	EXPECT_STREQ("image_sample.cc", basename(frames[1].file));
-	EXPECT_EQ(number_from("grep -n 'inlined line' $ROOT/selftests/*/image_sample.cc", 10),
+	EXPECT_EQ(number_from(10, "grep -n 'inlined line' $ROOT/selftests/*/image_sample.cc"),
 		  frames[0].line);
-	EXPECT_EQ(number_from("grep -n 'calling line' $ROOT/selftests/*/image_sample.cc", 10),
+	EXPECT_EQ(number_from(10, "grep -n 'calling line' $ROOT/selftests/*/image_sample.cc"),
 		  frames[1].line);
 	binary_close(binary);
 }
@@ -85,13 +77,15 @@ TEST(a_symbol_without_a_size_reaches_to_the_next)
 
 TEST(plt_stubs_have_the_names_that_objdump_gives)
 {
-	static const char *const files[] = { "image_sample", "image_sample-ibt", "image_sample-fixed" };
+	static const char *const files[] = {
+		"image_sample", "image_sample-ibt", "image_sample-fixed"
+	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(files); i++) {
 		struct binary *binary = open_workload(files[i]);
 		char *command = xformat("objdump -d $WORKLOADS/%s | grep '<puts@plt>:'", files[i]);
 		const struct symbol *stub = symtab_find(binary_symbols(binary),
-							number_from(command, 16) + 5);
+							number_from(16, command) + 5);
 
 		ASSERT_NE(NULL, stub);
 		EXPECT_STREQ("puts@plt", stub->name);
@@ -105,25 +99,25 @@ TEST(stubs_of_a_static_program_are_named_by_their_resolvers)
 {
 	struct binary *binary = open_workload("image_sample-static");
 
-	EXPECT_EQ(number_from("objdump -d $WORKLOADS/image_sample-static | sed -n '/<main>:/,/ret/p'"
-			      " | awk '/call/ { target = $(NF - 1) } END { print target }'", 16),
+	EXPECT_EQ(number_from(16, "objdump -d --disassemble=main $WORKLOADS/image_sample-static |",
+			      "awk '/call/ { target = $(NF - 1) } END { print target }'"),
 		  address_of(binary, "strlen@plt"));
 	EXPECT_STREQ("puts", name_at(binary_symbols(binary), address_of(binary, "_IO_puts")));
 	binary_close(binary);
 }
 
-static int split_debug_file(void)
+static bool split_debug_file(void)
 {
 	unsetenv("DEBUGINFOD_URLS");
-	return system("rm -rf split && mkdir split && cd split && cp $WORKLOADS/image_sample app && "
-		      "objcopy --only-keep-debug --compress-debug-sections app app.debug && "
-		      "strip app && objcopy --add-gnu-debuglink=app.debug app && "
-		      "readelf -n app | awk '/Build ID/ { print $3 }' >id");
+	return sketch_shell("rm -rf split; mkdir split; cd split; cp $WORKLOADS/image_sample app",
+			    "objcopy --only-keep-debug --compress-debug-sections app ./app.debug",
+			    "strip app; objcopy --add-gnu-debuglink=app.debug ./app",
+			    "readelf -n app | awk '/Build ID/ { print $3 }' >id");
 }
 
 TEST(debug_file_by_link)
 {
-	ASSERT_EQ(0, split_debug_file());
+	ASSERT_TRUE(split_debug_file());
 	expect_sources(_metadata, binary_open("split/app", &err));
 }
 
@@ -133,10 +127,10 @@ TEST(debug_file_by_build_id)
 	const u8 *bytes;
 	size_t size;
 
-	ASSERT_EQ(0, split_debug_file());
-	ASSERT_EQ(0, system("cd split && id=$(cat id) && rest=${id#??} && "
-			    "to=root/usr/lib/debug/.build-id/${id%$rest} && "
-			    "mkdir -p $to && mv app.debug $to/$rest.debug"));
+	ASSERT_TRUE(split_debug_file());
+	ASSERT_NE(NULL, sketch_shell("cd split; id=$(cat id); rest=${id#??}",
+				     "to=root/usr/lib/debug/.build-id/${id%$rest}",
+				     "mkdir -p $to; mv app.debug $to/$rest.debug"));
 	stripped = binary_open("split/app", &err);
 	bytes = binary_bytes(stripped, &size);
 	expect_sources(_metadata, binary_from_memory("/gone/app", bytes, size, "split/root", &err));
@@ -147,9 +141,9 @@ TEST(debug_file_by_debuginfod)
 {
 	char *here = getcwd(NULL, 0), *server = xformat("file://%s/split/server", here);
 
-	ASSERT_EQ(0, split_debug_file());
-	ASSERT_EQ(0, system("cd split && to=server/buildid/$(cat id) && "
-			    "mkdir -p $to && mv app.debug $to/debuginfo"));
+	ASSERT_TRUE(split_debug_file());
+	ASSERT_NE(NULL, sketch_shell("cd split; to=server/buildid/$(cat id)",
+				     "mkdir -p $to; mv app.debug $to/debuginfo"));
 	setenv("DEBUGINFOD_URLS", server, 1);
 	setenv("DEBUGINFOD_CACHE_PATH", "split/cache", 1);
 	expect_sources(_metadata, binary_open("split/app", &err));
@@ -163,16 +157,16 @@ TEST(a_debug_file_of_another_build_is_refused)
 	struct source_frame frame;
 	struct binary *binary;
 
-	ASSERT_EQ(0, split_debug_file());
+	ASSERT_TRUE(split_debug_file());
 	ASSERT_EQ(0, system("cp $WORKLOADS/image_sample-ibt split/app.debug"));
 	binary = binary_open("split/app", &err);
-	EXPECT_EQ(0, binary_source(binary, inlined_place(), &frame, 1));
+	EXPECT_EQ(0, binary_source(binary, marked_address(), &frame, 1));
 
 	/* The unwind table still knows where functions begin. */
-	function = symtab_find(binary_symbols(binary), inlined_place() + 1);
+	function = symtab_find(binary_symbols(binary), marked_address() + 1);
 	ASSERT_NE(NULL, function);
 	EXPECT_TRUE(function->flags & SYMBOL_UNNAMED);
-	EXPECT_EQ(number_from("nm $WORKLOADS/image_sample | grep 4grow", 16), function->address);
+	EXPECT_EQ(number_from(16, "nm $WORKLOADS/image_sample | grep 4grow"), function->address);
 	binary_close(binary);
 }
 

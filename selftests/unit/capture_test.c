@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The writer and the reader, each as the other's check. */
 #include <fcntl.h>
-#include <kselftest_harness.h>
 #include <sys/resource.h>
 #include <zstd.h>
 
 #include "base/sysfile.h"
 #include "unit/sketch.h"
+
+#include <kselftest_harness.h>
 
 #define PSB	"\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82\x02\x82"
 
@@ -371,8 +372,8 @@ TEST(unknown_records_are_skipped_and_counted)
 
 TEST(compressed_records_may_split_anywhere)
 {
-	struct buffer file = foreign_begin((struct perf_event_attr){ .sample_type = PERF_SAMPLE_IP });
-	struct buffer plain = {}, second = {};
+	const struct perf_event_attr attr = { .sample_type = PERF_SAMPLE_IP };
+	struct buffer file = foreign_begin(attr), plain = {}, second = {};
 	struct capture *capture;
 	u8 packed[1024];
 

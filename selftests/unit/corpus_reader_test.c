@@ -1,27 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The reader on other people's recordings, against what their case.json expects. */
 #include <glob.h>
-#include <kselftest_harness.h>
 
 #include "unit/sketch.h"
 
-/* The first line that a shell command prints. It lasts until the next call. */
-static const char * __printf(1, 2) output_of(const char *fmt, ...)
-{
-	static char line[1024];
-	char command[4096];
-	va_list args;
-	FILE *pipe;
+#include <kselftest_harness.h>
 
-	va_start(args, fmt);
-	vsnprintf(command, sizeof(command), fmt, args);
-	va_end(args);
-	pipe = popen(command, "r");
-	if (!fgets(line, sizeof(line), pipe))
-		line[0] = '\0';
-	line[strcspn(line, "\n")] = '\0';
-	pclose(pipe);
-	return line;
+/* What jq makes of the case's case.json. It lasts until the next call. */
+static const char *expected(const char *folder, const char *filter)
+{
+	setenv("CASE", folder, 1);
+	setenv("FILTER", filter, 1);
+	return sketch_shell("jq -cr \"$FILTER\" \"$CASE/case.json\"") ?: "";
+}
+
+static u64 expected_number(const char *folder, const char *filter)
+{
+	return strtoull(expected(folder, filter), NULL, 10);
 }
 
 static char *counts_as_json(const struct capture *capture)
@@ -47,7 +42,8 @@ struct totals {
 
 static struct totals write_sample_addresses(const struct capture *capture, const char *path)
 {
-	struct capture_cursor *cursor = capture_cursor_new(capture, CAPTURE_TYPE(PERF_RECORD_SAMPLE));
+	struct capture_cursor *cursor =
+		capture_cursor_new(capture, CAPTURE_TYPE(PERF_RECORD_SAMPLE));
 	struct capture_record record;
 	struct capture_sample sample;
 	FILE *out = fopen(path, "w");
@@ -68,7 +64,7 @@ static struct totals write_sample_addresses(const struct capture *capture, const
 
 static void check_case(struct __test_metadata *_metadata, const char *folder)
 {
-	char *path = xformat("%s/perf.data", folder), *counts;
+	char *path = xformat("%s/perf.data", folder), *counts, text[128];
 	const struct capture_machine *machine;
 	struct capture *capture;
 	struct totals totals;
@@ -80,7 +76,7 @@ static void check_case(struct __test_metadata *_metadata, const char *folder)
 	EXPECT_EQ(0, capture->warnings.count)
 		TH_LOG("%s", capture->warnings.items[0]);
 	counts = counts_as_json(capture);
-	EXPECT_STREQ(output_of("jq -c .expected.records_by_type_id %s/case.json", folder), counts);
+	EXPECT_STREQ(expected(folder, ".expected.records_by_type_id"), counts);
 	free(counts);
 
 	totals = write_sample_addresses(capture, "addresses");
@@ -88,14 +84,18 @@ static void check_case(struct __test_metadata *_metadata, const char *folder)
 	EXPECT_EQ(capture->records[PERF_RECORD_SAMPLE], totals.samples);
 	EXPECT_EQ(0, totals.backward_steps);
 	EXPECT_EQ(!!strstr(folder, "branch-stack"), totals.branches > 0);
-	EXPECT_STREQ("true", output_of("jq --arg hash \"$(sha256sum <addresses)\" '%s %s %s %llu"
-		" and .cpu == \"%s,%u,%u,%u\" and .kernel == \"%s\""
-		" and ([.expected | keys[] | select(startswith(\"aux-\"))] | length) == %zu"
-		"' %s/case.json", "((.expected.sample_ip_sha256 // $hash[:64]) == $hash[:64]) and",
-		"(.expected.raw_callchains.entries_with_context_markers // 0)", "==",
-		totals.chain_entries, machine->cpu_vendor, machine->cpu_family, machine->cpu_model,
-		machine->cpu_stepping, machine->release, capture->traces.count, folder))
-		TH_LOG("%s", folder);
+	EXPECT_EQ(expected_number(folder, ".expected.raw_callchains.entries_with_context_markers"),
+		  totals.chain_entries);
+	snprintf(text, sizeof(text), "%.64s", sketch_shell("sha256sum <addresses"));
+	if (strcmp(expected(folder, ".expected.sample_ip_sha256"), "null"))
+		EXPECT_STREQ(expected(folder, ".expected.sample_ip_sha256"), text);
+
+	snprintf(text, sizeof(text), "%s,%u,%u,%u", machine->cpu_vendor, machine->cpu_family,
+		 machine->cpu_model, machine->cpu_stepping);
+	EXPECT_STREQ(expected(folder, ".cpu"), text);
+	EXPECT_STREQ(expected(folder, ".kernel"), machine->release);
+	EXPECT_EQ(expected_number(folder, ".expected | keys | map(scan(\"^aux-\")) | length"),
+		  capture->traces.count);
 	EXPECT_EQ(capture->traces.count > 0, capture->pt_event != NULL);
 	capture_close(capture);
 	free(path);

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Address spaces over time, from made-up captures. */
-#include <kselftest_harness.h>
-
 #include "image/images.h"
 #include "unit/sketch.h"
+
+#include <kselftest_harness.h>
 
 #define KERNEL	0xffffffff81000000
 #define MODULE	0xffffffffc0000000
@@ -202,49 +202,19 @@ TEST_F(memory, pokes_take_text_backwards_and_forwards)
 	EXPECT_TRUE(!self->lifetime.since && self->lifetime.until == TIME_END);
 }
 
-static void copy_code(struct sketch *sketch, u64 time, u64 address, const char *text)
-{
-	struct {
-		struct ptdev_record_code code;
-		char bytes[16];
-	} record = {
-		.code = { .address = address, .pid = -1, .bytes = { sizeof(record.code), 4 } },
-	};
-
-	strcpy(record.bytes, text);
-	sketch_own(sketch, PTDEV_RECORD_CODE, time, &record, sizeof(record));
-}
-
-static void module_event(struct sketch *sketch, u64 time, u32 flags, const char *name)
-{
-	struct ptdev_record_module module = { .address = MODULE, .size = 4, .flags = flags };
-	struct {
-		struct ptdev_record_symbols list;
-		u64 address;
-		u32 size, name_size;
-		char name[8];
-	} symbols = { { .symbols = { sizeof(symbols.list), 24 } }, MODULE, 4, 8, "" };
-
-	strcpy(module.name, name);
-	strcpy(symbols.name, name);
-	sketch_own(sketch, PTDEV_RECORD_MODULE, time, &module, sizeof(module));
-	sketch_own(sketch, PTDEV_RECORD_SYMBOLS, time, &symbols, sizeof(symbols));
-	copy_code(sketch, time, MODULE, name);
-}
-
 TEST_F(memory, modules_and_programs_come_and_go_at_one_address)
 {
 	sketch_blob(&self->sketch, (struct capture_blob){
 		.type = CAPTURE_BLOB_KERNEL, .name = "[last]", .address = MODULE, .time = 900
 	}, "LAST");
-	module_event(&self->sketch, 100, PTDEV_MODULE_UNLOAD, "gone");
-	copy_code(&self->sketch, 200, MODULE, "prog");
+	sketch_module(&self->sketch, 100, MODULE, PTDEV_MODULE_UNLOAD, "gone");
+	sketch_code(&self->sketch, 200, MODULE, "prog");
 	sketch_ksymbol(&self->sketch, 200, MODULE, 4, "bpf_prog_1", false);
 	sketch_ksymbol(&self->sketch, 300, MODULE, 4, "bpf_prog_1", true);
 	sketch_ksymbol(&self->sketch, 400, MODULE, 4, "trampoline", false);
 	sketch_poke(&self->sketch, 401, MODULE, "", "tram");
 	sketch_ksymbol(&self->sketch, 500, MODULE, 4, "trampoline", true);
-	module_event(&self->sketch, 600, 0, "last");
+	sketch_module(&self->sketch, 600, MODULE, 0, "last");
 	ASSERT_TRUE(build(self));
 
 	EXPECT_STREQ("gone", text_at(self, 1, MODULE, 50, 4));
@@ -265,7 +235,8 @@ TEST_F(memory, kernel_symbols_need_no_text)
 		    "ffffffff81000000 T _text\nffffffff81000040 T schedule\n");
 	ASSERT_TRUE(build(self));
 	EXPECT_STREQ("schedule", name_at(self, 1, KERNEL + 0x50, 1));
-	EXPECT_TRUE(images_kernel_symbol(self->images, "schedule", &start) && start == KERNEL + 0x40);
+	EXPECT_TRUE(images_kernel_symbol(self->images, "schedule", &start));
+	EXPECT_EQ(KERNEL + 0x40, start);
 	EXPECT_EQ(NULL, images_warning(self->images, 0));
 }
 
@@ -274,7 +245,8 @@ static u64 map_with_build_id(FIXTURE_DATA(memory) *self, const char *path)
 {
 	struct binary *binary = binary_open(self->program, &self->sketch.err);
 	struct perf_mmap2 record = {
-		.pid = 1, .tid = 1, .start = LIBRARY, .length = 0x2000, .build_id_size = BUILD_ID_MAX
+		.pid = 1, .tid = 1, .start = LIBRARY, .length = 0x2000,
+		.build_id_size = BUILD_ID_MAX,
 	};
 	u64 address = symtab_find_name(binary_symbols(binary), "main", NULL)->address;
 	struct buffer body = {};
@@ -317,48 +289,21 @@ TEST_F(memory, files_come_from_symfs_or_the_build_id_cache)
 	self->options.symfs = NULL;
 	ASSERT_TRUE(build(self));
 	EXPECT_STREQ("(none)", name_at(self, 1, address, 20));
-	ASSERT_EQ(0, system("to=$(readelf -n root/opt/app | "
-			    "sed -n 's|.*Build ID: \\(..\\)|cache/.build-id/\\1/|p') && "
-			    "mkdir -p $to && mv root/opt/app $to/elf"));
+	ASSERT_NE(NULL, sketch_shell("id=$(readelf -n root/opt/app | sed -n 's/.*Build ID: //p')",
+				     "rest=${id#??}; to=cache/.build-id/${id%$rest}/$rest",
+				     "mkdir -p $to; mv root/opt/app $to/elf"));
 	ASSERT_TRUE(build(self));
 	EXPECT_STREQ("main", name_at(self, 1, address, 20));
 	EXPECT_EQ(0, system("rm -r cache"));
 }
 
-static void jit_record(struct buffer *dump, u32 type, u64 time, const struct buffer *body)
-{
-	put_le32(dump, type);
-	put_le32(dump, 16 + body->size);
-	put_le64(dump, time);
-	put(dump, body->data, body->size);
-	free(body->data);
-}
-
-static void jit_function(struct buffer *dump, u64 time, const char *name)
-{
-	const u64 lines[] = { LIBRARY, 1, LIBRARY, time };
-	const u64 load[] = { 0, LIBRARY, LIBRARY, strlen(name), time };
-	struct buffer body = {};
-
-	put(&body, lines, sizeof(lines));
-	put_string(&body, "script.js");
-	jit_record(dump, 2, time, &body);
-	body = (struct buffer){};
-	put(&body, load, sizeof(load));
-	put_string(&body, name);
-	put(&body, name, strlen(name));
-	jit_record(dump, 0, time, &body);
-}
-
 TEST_F(memory, jit_code_comes_from_jitdump_and_perf_maps)
 {
-	const u32 header[10] = { 0x4a695444, 1, sizeof(header) };
 	struct source_frame frame;
 	struct buffer dump = {};
 
-	put(&dump, header, sizeof(header));
-	jit_function(&dump, 100, "first");
-	jit_function(&dump, 200, "again");
+	sketch_jit_function(&dump, 100, LIBRARY, "first");
+	sketch_jit_function(&dump, 200, LIBRARY, "again");
 	sketch_blob(&self->sketch, (struct capture_blob){
 		.type = CAPTURE_BLOB_FILE, .name = "dump", .inode = 9, .size = dump.size
 	}, dump.data);

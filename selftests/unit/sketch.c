@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <err.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "capture/input.h"
@@ -140,8 +141,8 @@ void sketch_mmap(struct sketch *sketch, s32 pid, u64 time, u64 start, u64 length
 		.inode = inode, .prot = 5,
 	};
 
-	named_record(sketch, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, &record, sizeof(record), path,
-		     pid, time);
+	named_record(sketch, PERF_RECORD_MMAP2, PERF_RECORD_MISC_USER, &record, sizeof(record),
+		     path, pid, time);
 }
 
 void sketch_comm(struct sketch *sketch, s32 pid, u64 time, const char *name, bool exec)
@@ -184,6 +185,36 @@ void sketch_ksymbol(struct sketch *sketch, u64 time, u64 address, u32 length, co
 	named_record(sketch, PERF_RECORD_KSYMBOL, 0, &record, sizeof(record), name, 0, time);
 }
 
+void sketch_code(struct sketch *sketch, u64 time, u64 address, const char *text)
+{
+	struct {
+		struct ptdev_record_code code;
+		char bytes[16];
+	} record = {
+		.code = { .address = address, .pid = -1, .bytes = { sizeof(record.code), 4 } },
+	};
+
+	strcpy(record.bytes, text);
+	sketch_own(sketch, PTDEV_RECORD_CODE, time, &record, sizeof(record));
+}
+
+void sketch_module(struct sketch *sketch, u64 time, u64 address, u32 flags, const char *name)
+{
+	struct ptdev_record_module module = { .address = address, .size = 4, .flags = flags };
+	struct {
+		struct ptdev_record_symbols list;
+		u64 address;
+		u32 size, name_size;
+		char name[8];
+	} symbols = { { .symbols = { sizeof(symbols.list), 24 } }, address, 4, 8, "" };
+
+	strcpy(module.name, name);
+	strcpy(symbols.name, name);
+	sketch_own(sketch, PTDEV_RECORD_MODULE, time, &module, sizeof(module));
+	sketch_own(sketch, PTDEV_RECORD_SYMBOLS, time, &symbols, sizeof(symbols));
+	sketch_code(sketch, time, address, name);
+}
+
 void sketch_blob(struct sketch *sketch, struct capture_blob blob, const void *bytes)
 {
 	blob.size = blob.size ?: strlen(bytes);
@@ -200,6 +231,54 @@ void sketch_file(struct sketch *sketch, const char *source, u64 inode)
 	blob.size = lseek(fd, 0, SEEK_END);
 	check(sketch, capture_writer_blob_fd(sketch->writer, &blob, fd, 0, &sketch->err));
 	close(fd);
+}
+
+static void put_jit_record(struct buffer *dump, u32 type, u64 time, struct buffer *body)
+{
+	put_le32(dump, type);
+	put_le32(dump, 16 + body->size);
+	put_le64(dump, time);
+	put(dump, body->data, body->size);
+	body->size = 0;
+}
+
+void sketch_jit_function(struct buffer *dump, u64 time, u64 address, const char *name)
+{
+	const u32 header[10] = { 0x4a695444, 1, sizeof(header) };
+	const u64 lines[] = { address, 1, address, time };
+	const u64 load[] = { 0, address, address, strlen(name), time };
+	struct buffer body = {};
+
+	if (!dump->size)
+		put(dump, header, sizeof(header));
+	put(&body, lines, sizeof(lines));
+	put_string(&body, "script.js");
+	put_jit_record(dump, 2, time, &body);
+	put(&body, load, sizeof(load));
+	put_string(&body, name);
+	put(&body, name, strlen(name));
+	put_jit_record(dump, 0, time, &body);
+	free(body.data);
+}
+
+const char *sketch_shell_lines(const char *const *lines)
+{
+	static char first[1024];
+	struct buffer script = {};
+	FILE *output;
+
+	put(&script, "set -e", strlen("set -e"));
+	for (; *lines; lines++) {
+		put(&script, "\n", 1);
+		put(&script, *lines, strlen(*lines));
+	}
+	put_string(&script, "");
+	output = popen((const char *)script.data, "r");
+	free(script.data);
+	if (!fgets(first, sizeof(first), output))
+		first[0] = '\0';
+	first[strcspn(first, "\n")] = '\0';
+	return pclose(output) ? NULL : first;
 }
 
 void sketch_save(const char *path, const void *bytes, size_t size)

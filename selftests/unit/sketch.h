@@ -40,9 +40,19 @@ void sketch_fork(struct sketch *sketch, s32 parent, s32 pid, s32 tid, u64 time);
 void sketch_poke(struct sketch *sketch, u64 time, u64 address, const char *old, const char *new);
 void sketch_ksymbol(struct sketch *sketch, u64 time, u64 address, u32 length, const char *name,
 		    bool goes);
+/* A kernel module or other kernel code of four bytes. A module's are its name. */
+void sketch_code(struct sketch *sketch, u64 time, u64 address, const char *text);
+void sketch_module(struct sketch *sketch, u64 time, u64 address, u32 flags, const char *name);
 void sketch_blob(struct sketch *sketch, struct capture_blob blob, const void *bytes);
 /* Carries the file at @source as the one with @inode. */
 void sketch_file(struct sketch *sketch, const char *source, u64 inode);
+
+/* Appends to a jitdump file a function whose code is its name, from line @time of script.js. */
+void sketch_jit_function(struct buffer *dump, u64 time, u64 address, const char *name);
+
+/* Runs these lines with "sh -e". Returns the first line of the output, or NULL if it failed. */
+#define sketch_shell(...)	sketch_shell_lines((const char *const[]){ __VA_ARGS__, NULL })
+const char *sketch_shell_lines(const char *const *lines);
 
 void sketch_save(const char *path, const void *bytes, size_t size);
 /* A step of a seeded xorshift generator. */

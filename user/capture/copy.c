@@ -23,8 +23,10 @@ static void add_raw_event(struct capture_writer *writer, struct capture_machine 
 
 static unsigned int trace_flags(const struct capture *capture)
 {
-	unsigned int flags = capture->records[PERF_RECORD_SWITCH_CPU_WIDE] ? CAPTURE_PT_CPU_WIDE : 0;
+	unsigned int flags = 0;
 
+	if (capture->records[PERF_RECORD_SWITCH_CPU_WIDE])
+		flags |= CAPTURE_PT_CPU_WIDE;
 	array_for_each(trace, &capture->traces) {
 		if (trace->cpu < 0)
 			flags |= CAPTURE_PT_PER_THREAD;

@@ -206,7 +206,7 @@ int inflater_add(struct inflater *inflater, const void *data, size_t size, struc
 		if (inflater->unpacked > inflater->packed * INFLATE_RATIO_MAX + INFLATE_ALLOWANCE)
 			return error_set(err, EFBIG,
 					 "its records unpack to over %d times their size; %s",
-					 INFLATE_RATIO_MAX, "if that is right, run 'perf inject' on it");
+					 INFLATE_RATIO_MAX, "record it again without -z");
 		ret = write_scratch(inflater->fd, out.dst, out.pos, err);
 	} while (!ret && (in.pos < in.size || out.pos == out.size));
 	return ret;

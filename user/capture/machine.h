@@ -35,7 +35,7 @@ bool capture_machine_set_cpu(struct capture_machine *machine, const char *text);
 
 static inline u64 capture_tsc_to_time(const struct capture_clock *clock, u64 tsc)
 {
-	return clock->zero + (u64)(((unsigned __int128)tsc * clock->mult) >> clock->shift);
+	return clock->zero + (u64)(((__uint128_t)tsc * clock->mult) >> clock->shift);
 }
 
 #endif

@@ -105,7 +105,8 @@ bool preamble_put_feature(const struct capture_writer *writer, struct buffer *ou
 static void put_attr_record(struct capture_writer *writer, const struct written_event *event)
 {
 	size_t room = (OWN_SIZE_MAX - sizeof(struct perf_header) - WRITTEN_ATTR_SIZE) / sizeof(u64);
-	size_t start = sink_begin(writer, PERF_RECORD_HEADER_ATTR, NULL, sizeof(struct perf_header));
+	size_t start = sink_begin(writer, PERF_RECORD_HEADER_ATTR, NULL,
+				  sizeof(struct perf_header));
 
 	put(&writer->pending, event->attr_bytes, WRITTEN_ATTR_SIZE);
 	put_ids(&writer->pending, event, event->ids_announced,
@@ -219,8 +220,9 @@ static void put_time_conv(struct capture_writer *writer)
 		.has_zero = true,
 	};
 
-	if (clock->known)
-		sink_end(writer, sink_begin(writer, PERF_RECORD_TIME_CONV, &record, sizeof(record)));
+	if (!clock->known)
+		return;
+	sink_end(writer, sink_begin(writer, PERF_RECORD_TIME_CONV, &record, sizeof(record)));
 }
 
 static enum switch_source switch_source(const struct capture_writer *writer, unsigned int flags)

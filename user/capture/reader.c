@@ -25,8 +25,8 @@ static int check_magic(const struct mapped *file, const char *path, struct error
 		return error_set(err, ENODATA, "%s is empty: record it again", path);
 	if (file->size >= sizeof(u64) &&
 	    *(const unaligned_u64 *)file->data == __builtin_bswap64(PERF_FILE_MAGIC))
-		return error_set(err, EINVAL, "%s is from a big-endian machine: use perf to read it",
-				 path);
+		return error_set(err, EINVAL, "%s is from a big-endian machine: %s", path,
+				 "use perf to read it");
 	if (file->size < sizeof(u64) || !is_perf_magic(file->data))
 		return error_set(err, EINVAL, "%s is not a capture or a perf.data file: %s", path,
 				 "make one with 'ptdev-ctl record', or use --raw for raw PT");
@@ -224,7 +224,7 @@ static int finish(struct reader *reader, struct error *err)
 
 	if (!capture->events.count && !capture->traces.count)
 		return error_set(err, EBADMSG, "%s is cut or damaged ahead of its events: %s",
-				 capture->path, "nothing in it can be read; copy or record it again");
+				 capture->path, "copy it again, or record it again");
 	array_for_each(blob, &capture->blobs) {
 		if ((*blob)->type == CAPTURE_BLOB_TRACING && capture_blob_bytes(*blob)) {
 			capture->tracing_data = capture_blob_bytes(*blob);

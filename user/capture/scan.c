@@ -148,6 +148,9 @@ static int scan_record(struct reader *reader, const struct perf_header *header, 
 	u64 type_bit = record_type_bit(header);
 	bool good = true;
 
+	if (header->type == PERF_RECORD_COMPRESSED || header->type == PERF_RECORD_COMPRESSED2)
+		return scan_compressed(reader, header, err);
+
 	if (type_bit)
 		good = scan_timed(reader, header, type_bit);
 	else if (own && own->version != PTDEV_RECORD_VERSION)
@@ -156,8 +159,6 @@ static int scan_record(struct reader *reader, const struct perf_header *header, 
 		good = feature_read_own(reader, own);
 	else if (!record_type_known(header->type))
 		reader->capture.unknown_records++;
-	else if (header->type == PERF_RECORD_COMPRESSED || header->type == PERF_RECORD_COMPRESSED2)
-		return scan_compressed(reader, header, err);
 	else
 		good = feature_read_record(reader, header);
 	return good ? 0 : -EBADMSG;

@@ -25,13 +25,9 @@ static void print_report(const struct rescue_report *report, const char *output)
 {
 	array_for_each(warning, &report->warnings)
 		command_warn("%s", *warning);
-	if (report->trace_bytes)
-		command_note("saved recorder '%s' of Linux %s in %s: %llu bytes of trace from %llu %s",
-			     report->recorder, report->release, output, report->trace_bytes,
-			     report->rings, report->rings > 1 ? "rings" : "ring");
-	else
-		command_note("saved recorder '%s' of Linux %s in %s: %llu samples",
-			     report->recorder, report->release, output, report->samples);
+	command_note("saved recorder '%s' of Linux %s in %s: %llu %s", report->recorder,
+		     report->release, output, report->trace_bytes ?: report->samples,
+		     report->trace_bytes ? "bytes of trace" : "samples");
 }
 
 static int rescue_to(const char *input, const struct rescue_options *options, const char *output)
@@ -103,14 +99,15 @@ const struct command rescue_command = {
 	.summary = "make a capture from a crash dump or a console log",
 	.usage = "VMCORE|LOG -o FILE [-n NAME]",
 	.help = {
-		"Finds a flight recorder in the memory of a dead kernel, and saves it as an ordinary\n"
-		"capture, with the code and symbols of the kernel and its modules. The dump may be\n"
-		"ELF or kdump-compressed, and no vmlinux is needed.\n",
-		"A log of a recorder that was started with --console holds the end of each ring, but\n"
-		"no code. That is taken from the running kernel if it is the same, or from the options.\n",
+		"Finds a flight recorder in the memory of a dead kernel, and saves it as an\n"
+		"ordinary capture, with the code and symbols of the kernel and its modules.\n"
+		"The dump may be ELF or kdump-compressed, and no vmlinux is needed.\n",
+		"The log of a recorder that was started with --console holds the end of each\n"
+		"ring, but no code. That comes from the running kernel, if it is the same, or\n"
+		"from the options.\n",
 		"  -o, --output FILE   the capture to write\n"
 		"  -n, --name NAME     which recorder, if there are several\n"
-		"  --kallsyms FILE     a copy of /proc/kallsyms, or System.map, of the same kernel\n"
+		"  --kallsyms FILE     /proc/kallsyms or System.map of the same kernel\n"
 		"  --kcore FILE        a copy of /proc/kcore from the same boot as that kallsyms\n"
 		"  --vmlinux FILE      symbols and code from the kernel's ELF file\n",
 	},

@@ -160,9 +160,10 @@ static void add_unwind_table(const struct binary *binary, struct symtab *symtab)
 			continue;
 		}
 		cie = u64_map_find(&encodings, entry.fde.CIE_pointer);
-		if (cie)
-			add_fde(binary, &entry.fde, cie->value,
-				header.sh_addr + (entry.fde.start - (const u8 *)data->d_buf), symtab);
+		if (!cie)
+			continue;
+		add_fde(binary, &entry.fde, cie->value,
+			header.sh_addr + (entry.fde.start - (const u8 *)data->d_buf), symtab);
 	}
 	u64_map_free(&encodings);
 }

@@ -55,7 +55,8 @@ static struct symtab *find_kallsyms(const struct images *images, const struct ca
 		return symtab_parse_kallsyms((const char *)text, blob->size);
 	if (images->capture->folder)
 		symtab = try_kallsyms(xformat("%s/kcore_dir/kallsyms", images->capture->path));
-	symtab = symtab ?: try_kallsyms(locate_in_perf_cache(&images->kernel.build_id, "/kallsyms"));
+	if (!symtab)
+		symtab = try_kallsyms(locate_in_perf_cache(&images->kernel.build_id, "/kallsyms"));
 	if (!symtab && images->kernel.is_running)
 		symtab = try_kallsyms(xstrcopy("/proc/kallsyms"));
 	return symtab ?: symtab_parse_kallsyms("", 0);

@@ -14,9 +14,9 @@
 
 /* Loaded only when it is needed: it brings in libcurl and some thirty other libraries. */
 static struct {
-	typeof(debuginfod_begin) *begin;
-	typeof(debuginfod_end) *end;
-	typeof(debuginfod_find_debuginfo) *find_debuginfo, *find_executable;
+	typeof(debuginfod_begin) (*begin);
+	typeof(debuginfod_end) (*end);
+	typeof(debuginfod_find_debuginfo) (*find_debuginfo), (*find_executable);
 } debuginfod;
 
 static pthread_once_t debuginfod_once = PTHREAD_ONCE_INIT;

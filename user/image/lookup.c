@@ -216,7 +216,7 @@ static struct sighting look_in_epoch(const struct query *query, const struct epo
 
 static u64 epoch_end(const struct process *process, size_t index)
 {
-	return index + 1 < process->epochs.count ? process->epochs.items[index + 1].since : TIME_END;
+	return ++index < process->epochs.count ? process->epochs.items[index].since : TIME_END;
 }
 
 static bool offer(struct query *query, struct region *region, const struct process *process,

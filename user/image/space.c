@@ -30,7 +30,8 @@ static void splice(struct space *space, size_t first, size_t last, const struct 
 static bool repeats(const struct region *old, const struct region *region)
 {
 	return old->object == region->object && old->start <= region->start &&
-	       old->end >= region->end && old->offset - old->start == region->offset - region->start;
+	       old->end >= region->end &&
+	       old->offset - old->start == region->offset - region->start;
 }
 
 void space_map(struct space *space, const struct region *region)

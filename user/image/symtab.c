@@ -105,14 +105,19 @@ static bool is_marker(const char *name)
 /* Lower for the alias that a programmer would have called. */
 static u64 obscurity(const struct symbol *symbol)
 {
-	u64 rank = !!(symbol->flags & SYMBOL_DATA);
+	/* The first of these weighs most. */
+	const u16 marks[] = {
+		!!(symbol->flags & SYMBOL_DATA),
+		!!(symbol->flags & SYMBOL_UNNAMED),
+		is_marker(symbol->name),
+		!!(symbol->flags & SYMBOL_OLD_VERSION),
+		min(strspn(symbol->name, "_"), (size_t)15),
+		symbol->flags & SYMBOL_GLOBAL ? 0 : symbol->flags & SYMBOL_WEAK ? 1 : 2,
+	};
+	u64 rank = 0;
 
-	rank = rank << 1 | !!(symbol->flags & SYMBOL_UNNAMED);
-	rank = rank << 1 | is_marker(symbol->name);
-	rank = rank << 1 | !!(symbol->flags & SYMBOL_OLD_VERSION);
-	rank = rank << 16 | strspn(symbol->name, "_");
-	rank = rank << 1 | !(symbol->flags & (SYMBOL_GLOBAL | SYMBOL_WEAK));
-	rank = rank << 1 | !(symbol->flags & SYMBOL_GLOBAL);
+	for (size_t i = 0; i < ARRAY_SIZE(marks); i++)
+		rank = rank << 4 | marks[i];
 	return rank << 16 | strlen(symbol->name);
 }
 
@@ -162,6 +167,11 @@ static bool add_function(struct symtab *symtab, const struct symbol *symbol, boo
 	return true;
 }
 
+static bool adds_nothing(const struct symbol *alias, const struct symbol *before)
+{
+	return alias->flags & SYMBOL_UNNAMED || !strcmp(alias->name, before->name);
+}
+
 void symtab_finish(struct symtab *symtab)
 {
 	struct symbol *first = symtab->symbols.items, *kept = first, *end, *last;
@@ -180,8 +190,7 @@ void symtab_finish(struct symtab *symtab)
 			;
 		sized = settle_sizes(first, last, end);
 		for (struct symbol *alias = first; alias <= last; alias++) {
-			if (!alias->name[0] || (kept > best && (alias->flags & SYMBOL_UNNAMED ||
-								!strcmp(alias->name, kept[-1].name))))
+			if (!alias->name[0] || (kept > best && adds_nothing(alias, kept - 1)))
 				continue;
 			*kept = *alias;
 			kept++->id = ++id;

@@ -171,13 +171,15 @@ static int map_given_images(struct unpacking *unpacking)
 {
 	array_for_each(region, &unpacking->images->given.regions) {
 		const char *path;
-		int ret = (s64)region->start < 0 ? 0 : save_object(unpacking, region->object, &path);
+		int ret;
 
+		if ((s64)region->start < 0)
+			continue;
+		ret = save_object(unpacking, region->object, &path);
 		if (ret)
 			return ret;
-		if ((s64)region->start >= 0)
-			capture_writer_map(unpacking->writer, CAPTURE_RAW_TID, path, region->start,
-					   region->end - region->start, region->offset);
+		capture_writer_map(unpacking->writer, CAPTURE_RAW_TID, path, region->start,
+				   region->end - region->start, region->offset);
 	}
 	return 0;
 }

@@ -122,7 +122,7 @@ static void print_symbols(FILE *out, const struct symtab *symtab, u64 bias)
 		    strpbrk(symbol->module, "\n\t") || !strcmp(symbol->name, "_text"))
 			continue;
 		fprintf(out, "%016llx %c %s%s%s\n", symbol->address + bias,
-			symbol->flags & SYMBOL_GLOBAL ? 'T' : symbol->flags & SYMBOL_WEAK ? 'W' : 't',
+			symbol->flags & (SYMBOL_GLOBAL | SYMBOL_WEAK) ? 'T' : 't',
 			symbol->name, is_proper(symbol) ? "" : "\t",
 			is_proper(symbol) ? "" : symbol->module);
 	}

@@ -56,8 +56,10 @@ static void put_module_symbols(struct vmcore *vmcore, const struct ptdev_crash_m
 	char *owner = xformat("[%s]", module->name), name[SYMBOL_NAME_SIZE + 1] = "";
 	Elf64_Sym symbol;
 
-	for (u64 i = 0; i < min(module->symbol_count, (u64)MODULE_SYMBOLS_MAX) &&
-	     vmcore_read(vmcore, module->symbols + i * sizeof(symbol), &symbol, sizeof(symbol)); i++) {
+	for (u64 i = 0; i < min(module->symbol_count, (u64)MODULE_SYMBOLS_MAX); i++) {
+		if (!vmcore_read(vmcore, module->symbols + i * sizeof(symbol), &symbol,
+				 sizeof(symbol)))
+			break;
 		if (symbol.st_value - module->text >= module->size)
 			continue;
 		vmcore_read(vmcore, module->strings + symbol.st_name, name, SYMBOL_NAME_SIZE);

@@ -17,7 +17,7 @@ struct printout {
 	bool open;
 	struct buffer bytes;
 	struct buffer present;		/* a byte for each byte */
-	size_t limit;			/* no offset that a log of its size could hold is above it */
+	size_t limit;			/* for offsets, from the size of the log */
 };
 
 static void extend(struct printout *printout, size_t size)

@@ -43,9 +43,9 @@ static void read_journal(struct salvage *salvage)
 
 	for (u64 slot = 0; slot < min(descriptor->journal_slots, (u32)JOURNAL_SLOTS_MAX); slot++) {
 		u64 address = descriptor->journal + slot * descriptor->journal_slot_size;
+		u64 magic = address + offsetof(struct ptdev_record, magic);
 
-		if (vmcore_read_u64(salvage->vmcore, address + offsetof(struct ptdev_record, magic)) ==
-		    PTDEV_RECORD_MAGIC)
+		if (vmcore_read_u64(salvage->vmcore, magic) == PTDEV_RECORD_MAGIC)
 			copy_record(salvage->vmcore, address, descriptor->journal_slot_size,
 				    &salvage->wreck->records);
 	}

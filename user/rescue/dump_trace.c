@@ -91,7 +91,6 @@ static void write_stretches(struct salvage *salvage, const struct ptdev_crash_ri
 		put_trace(&out, record, copy->bytes + from, to - from);
 		salvage->report->trace_bytes += to - from;
 	}
-	salvage->report->rings += out.size > 0;
 	capture_writer_records(salvage->writer, out.data, out.size, salvage->err);
 	free(out.data);
 }

@@ -63,9 +63,11 @@ static int find_wrecks(struct salvage *salvage, int fd)
 	if (salvage->report->warnings.count)
 		return error_set(salvage->err, ENODATA, "%s, so nothing can be saved",
 				 salvage->report->warnings.items[0]);
-	return error_set(salvage->err, ENODATA, "%s %s", salvage->path, salvage->vmcore ?
-			 "holds no flight recorder: one must have been running ('ptdev-ctl start'), and the dump must be whole" :
-			 "is neither a vmcore nor a log with 'ptdev: dump' lines: for those, use 'ptdev-ctl start --console'");
+	if (salvage->vmcore)
+		return error_set(salvage->err, ENODATA, "%s holds no flight recorder: %s",
+				 salvage->path, "it is cut short, or none had been started");
+	return error_set(salvage->err, ENODATA, "%s is neither a vmcore nor a log with %s",
+			 salvage->path, "'ptdev: dump' lines, which 'start --console' asks for");
 }
 
 static const char *name_of(const struct wreck *wreck)
@@ -123,19 +125,17 @@ static int begin_capture(struct salvage *salvage)
 static void survey_records(struct salvage *salvage)
 {
 	struct rescue_report *report = salvage->report;
-	u32 last_ring = ~0U;
 
 	for_each_record(header, &salvage->wreck->records) {
 		const struct perf_auxtrace *trace = (const void *)header;
+		const struct own_header *own = (const void *)header;
 
-		if (header->type == PTDEV_RECORD_TYPE && header->size >= sizeof(struct own_header))
-			salvage->time = max(salvage->time, ((const struct own_header *)header)->time);
-		report->samples += header->type == PERF_RECORD_SAMPLE;
-		if (header->type != PERF_RECORD_AUXTRACE)
-			continue;
-		report->trace_bytes += trace->size;
-		report->rings += trace->ring != last_ring;
-		last_ring = trace->ring;
+		if (header->type == PTDEV_RECORD_TYPE && header->size >= sizeof(*own))
+			salvage->time = max(salvage->time, own->time);
+		else if (header->type == PERF_RECORD_SAMPLE)
+			report->samples++;
+		else if (header->type == PERF_RECORD_AUXTRACE)
+			report->trace_bytes += trace->size;
 	}
 }
 
@@ -148,7 +148,7 @@ static int write_capture(struct salvage *salvage)
 	snprintf(report->recorder, sizeof(report->recorder), "%s", name_of(wreck));
 	snprintf(report->release, sizeof(report->release), "%s", wreck->descriptor.release);
 	if (wreck->lost_bytes)
-		salvage_warn(salvage, "%s: lines with %llu bytes of the dump are missing or damaged",
+		salvage_warn(salvage, "%s: %llu bytes of the dump are missing or damaged",
 			     salvage->path, wreck->lost_bytes);
 	if (salvage->vmcore)
 		dump_read_ledger(salvage);

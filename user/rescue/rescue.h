@@ -14,7 +14,7 @@ struct rescue_options {
 
 struct rescue_report {
 	char recorder[65], release[73];
-	u64 rings, trace_bytes, samples;
+	u64 trace_bytes, samples;
 	ARRAY_OF(char *) warnings;	/* what could not be saved: a line each */
 };
 

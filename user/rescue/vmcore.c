@@ -4,6 +4,7 @@
  * hypervisor's dump lacks what libkdumpfile needs to find it, and because its
  * bits tell where all the code is.
  */
+#include <dlfcn.h>
 #include <elf.h>
 #include <endian.h>
 #include <errno.h>
@@ -33,11 +34,43 @@
 
 struct vmcore {
 	kdump_ctx_t *dump;
+	kdump_attr_t pages;		/* a bitmap of those that it has */
 	int scratch;			/* a flattened dump, put in order; else -1 */
 	u64 page_table, address_mask;
 	unsigned int levels;
 	char info[VMCORE_PAGE_SIZE + 2];	/* VMCOREINFO, after a newline */
 };
+
+/* Loaded only here: with libstdc++ and the rest, it would slow the start of every command. */
+static struct {
+	typeof(kdump_new) (*new);
+	typeof(kdump_free) (*free);
+	typeof(kdump_get_err) (*get_err);
+	typeof(kdump_open_fdset) (*open_fdset);
+	typeof(kdump_get_attr) (*get_attr);
+	typeof(kdump_set_attr) (*set_attr);
+	typeof(kdump_read) (*read);
+	typeof(kdump_bmp_find_set) (*bmp_find_set);
+	typeof(kdump_vmcoreinfo_raw) (*vmcoreinfo_raw);
+} kdump;
+
+static int load_library(struct error *err)
+{
+	void *library = dlopen(KDUMPFILE_SONAME, RTLD_LAZY);
+
+	if (!library)
+		return error_set(err, ELIBACC, "%s; install libkdumpfile", dlerror());
+	kdump.new = dlsym(library, "kdump_new");
+	kdump.free = dlsym(library, "kdump_free");
+	kdump.get_err = dlsym(library, "kdump_get_err");
+	kdump.open_fdset = dlsym(library, "kdump_open_fdset");
+	kdump.get_attr = dlsym(library, "kdump_get_attr");
+	kdump.set_attr = dlsym(library, "kdump_set_attr");
+	kdump.read = dlsym(library, "kdump_read");
+	kdump.bmp_find_set = dlsym(library, "kdump_bmp_find_set");
+	kdump.vmcoreinfo_raw = dlsym(library, "kdump_vmcoreinfo_raw");
+	return 0;
+}
 
 static bool starts_with(const u8 *start, size_t size, const char *magic)
 {
@@ -80,6 +113,7 @@ static int unflatten(int from, int to)
 
 static int open_dump(struct vmcore *vmcore, int fd, const char *name, struct error *err)
 {
+	const kdump_attr_t never = { .type = KDUMP_NUMBER, .val.number = KDUMP_MMAP_NEVER };
 	u8 magic[sizeof(FLATTENED_MAGIC)] = {};
 	int ret;
 
@@ -94,14 +128,15 @@ static int open_dump(struct vmcore *vmcore, int fd, const char *name, struct err
 					 strerror(-ret), "set TMPDIR to a folder with more room");
 		fd = vmcore->scratch;
 	}
-	vmcore->dump = kdump_new();
+	vmcore->dump = kdump.new();
 	if (!vmcore->dump)
 		return error_errno(err, ENOMEM, "cannot start libkdumpfile");
 	/* A mapping of a file that is cut short would end in SIGBUS. */
-	kdump_set_number_attr(vmcore->dump, KDUMP_ATTR_FILE_MMAP_POLICY, KDUMP_MMAP_NEVER);
-	if (kdump_open_fd(vmcore->dump, fd) != KDUMP_OK)
+	kdump.set_attr(vmcore->dump, KDUMP_ATTR_FILE_MMAP_POLICY, &never);
+	if (kdump.open_fdset(vmcore->dump, 1, &fd) != KDUMP_OK ||
+	    kdump.get_attr(vmcore->dump, KDUMP_ATTR_FILE_PAGEMAP, &vmcore->pages) != KDUMP_OK)
 		return error_set(err, EINVAL, "%s is no crash dump that can be read (%s): %s", name,
-				 kdump_get_err(vmcore->dump),
+				 kdump.get_err(vmcore->dump),
 				 "give an ELF or kdump-compressed vmcore, or a console log");
 	return 0;
 }
@@ -111,7 +146,7 @@ struct vmcore *vmcore_open(int fd, const char *name, struct error *err)
 	struct vmcore *vmcore = xzalloc(sizeof(*vmcore));
 
 	vmcore->scratch = -1;
-	if (!open_dump(vmcore, fd, name, err))
+	if (!load_library(err) && !open_dump(vmcore, fd, name, err))
 		return vmcore;
 	vmcore_close(vmcore);
 	return NULL;
@@ -122,15 +157,30 @@ void vmcore_close(struct vmcore *vmcore)
 	if (!vmcore)
 		return;
 	if (vmcore->dump)
-		kdump_free(vmcore->dump);
+		kdump.free(vmcore->dump);
 	if (vmcore->scratch >= 0)
 		close(vmcore->scratch);
 	free(vmcore);
 }
 
+/* Moves *@frame on to the next page that the dump has. */
+static bool find_frame(struct vmcore *vmcore, u64 *frame)
+{
+	kdump_addr_t found = *frame;
+
+	if (kdump.bmp_find_set(vmcore->pages.val.bitmap, &found) != KDUMP_OK || found < *frame)
+		return false;
+	*frame = found;
+	return true;
+}
+
+/* libkdumpfile reads a page that is missing between two ELF segments as zeros, so ask first. */
 static bool read_physical(struct vmcore *vmcore, u64 address, void *buffer, size_t size)
 {
-	return kdump_read(vmcore->dump, KDUMP_MACHPHYSADDR, address, buffer, &size) == KDUMP_OK;
+	u64 frame = address >> PAGE_SHIFT;
+
+	return find_frame(vmcore, &frame) && frame == address >> PAGE_SHIFT &&
+	       kdump.read(vmcore->dump, KDUMP_MACHPHYSADDR, address, buffer, &size) == KDUMP_OK;
 }
 
 bool crash_descriptor_is_sound(const struct ptdev_crash_descriptor *descriptor, size_t room)
@@ -152,17 +202,13 @@ bool vmcore_next_descriptor(struct vmcore *vmcore, u64 *frame,
 		struct ptdev_crash_descriptor descriptor;
 		u8 bytes[VMCORE_PAGE_SIZE];
 	} page;
-	kdump_attr_t present;
-	kdump_addr_t at;
 
-	if (kdump_get_attr(vmcore->dump, KDUMP_ATTR_FILE_PAGEMAP, &present) != KDUMP_OK)
-		return false;
-	for (at = *frame; kdump_bmp_find_set(present.val.bitmap, &at) == KDUMP_OK &&
-	     at >= *frame && at < FRAME_MAX; at++) {
-		*frame = at + 1;
-		if (!read_physical(vmcore, at << PAGE_SHIFT, &page, sizeof(page)) ||
+	while (find_frame(vmcore, frame) && *frame < FRAME_MAX) {
+		u64 address = (*frame)++ << PAGE_SHIFT;
+
+		if (!read_physical(vmcore, address, &page, sizeof(page)) ||
 		    !crash_descriptor_is_sound(&page.descriptor, sizeof(page)) ||
-		    page.descriptor.self != at << PAGE_SHIFT)
+		    page.descriptor.self != address)
 			continue;
 		*descriptor = page.descriptor;
 		return true;
@@ -196,7 +242,7 @@ static void read_info(struct vmcore *vmcore, u64 address)
 	    read_physical(vmcore, address + sizeof(note) + round_up(note.n_namesz, 4),
 			  vmcore->info + 1, min((size_t)note.n_descsz, room)))
 		return;
-	if (kdump_vmcoreinfo_raw(vmcore->dump, &text) != KDUMP_OK)
+	if (kdump.vmcoreinfo_raw(vmcore->dump, &text) != KDUMP_OK)
 		return;
 	memcpy(vmcore->info + 1, text, strnlen(text, room));
 	free(text);

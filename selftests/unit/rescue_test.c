@@ -1,0 +1,127 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Dumps and logs with the faults that a real crash cannot be made to show. */
+#include "unit/dead_kernel.h"
+#include "unit/sketch.h"
+
+#include <kselftest_harness.h>
+
+#define PERIOD	(sizeof(kernel.trace) / DEAD_PSBS)
+#define TSC_AT	17
+
+static struct dead_kernel kernel;
+
+FIXTURE(dead) {
+	struct rescue_report report;
+	struct capture *capture;
+	const struct capture_trace *trace;
+};
+
+FIXTURE_SETUP(dead)
+{
+	dead_kernel_init(&kernel, 1000);
+}
+
+FIXTURE_TEARDOWN(dead)
+{
+	rescue_report_free(&self->report);
+	capture_close(self->capture);
+}
+
+static bool rescued(FIXTURE_DATA(dead) *self)
+{
+	struct error err;
+
+	if (dead_kernel_rescue("input", &self->report, &err))
+		return false;
+	self->capture = capture_open("rescued", &err);
+	self->trace = self->capture ? self->capture->traces.items : NULL;
+	return self->trace;
+}
+
+static bool dumped(FIXTURE_DATA(dead) *self, size_t hole)
+{
+	dead_kernel_dump(&kernel, hole, "input");
+	return rescued(self);
+}
+
+static bool warned_only(FIXTURE_DATA(dead) *self, const char *text)
+{
+	return self->report.warnings.count == 1 && strstr(self->report.warnings.items[0], text);
+}
+
+static bool is_in_order(const struct capture_trace *trace)
+{
+	for (size_t psb = 0; psb < trace->size / PERIOD; psb++)
+		if (trace->chunks.items[0].data[psb * PERIOD + TSC_AT] != psb + 1)
+			return false;
+	return true;
+}
+
+TEST_F(dead, whole_dump)
+{
+	ASSERT_TRUE(dumped(self, 0));
+	EXPECT_EQ(0, self->report.warnings.count + self->capture->warnings.count);
+	EXPECT_EQ(sizeof(kernel.trace), self->trace->size);
+	EXPECT_TRUE(is_in_order(self->trace));
+	EXPECT_EQ(DEAD_SAMPLES, self->capture->records[PERF_RECORD_SAMPLE]);
+	EXPECT_EQ(ARRAY_SIZE(kernel.links), self->capture->records[PERF_RECORD_COMM]);
+	EXPECT_EQ(99, self->capture->last_time);
+	EXPECT_STREQ("6.1.0-dead", self->capture->machine.release);
+}
+
+TEST_F(dead, stale_head)
+{
+	kernel.trace_control.aux_head = 9000;
+	ASSERT_TRUE(dumped(self, 0));
+	EXPECT_TRUE(warned_only(self, "still being written"));
+	EXPECT_EQ(sizeof(kernel.trace), self->trace->size);
+	EXPECT_TRUE(is_in_order(self->trace));
+}
+
+TEST_F(dead, ring_that_never_wrapped_or_stopped)
+{
+	dead_kernel_init(&kernel, 0);
+	memset(kernel.trace + 3 * PERIOD, 0, sizeof(kernel.trace) - 3 * PERIOD);
+	ASSERT_TRUE(dumped(self, 0));
+	EXPECT_EQ(3, self->trace->size / PERIOD);
+	EXPECT_TRUE(is_in_order(self->trace));
+}
+
+TEST_F(dead, missing_page_is_a_gap)
+{
+	ASSERT_TRUE(dumped(self, offsetof(struct dead_kernel, trace[2 * DEAD_PAGE])));
+	EXPECT_TRUE(warned_only(self, "lacks 1 of the 4 pages"));
+	ASSERT_EQ(2, self->trace->chunks.count);
+	EXPECT_FALSE(self->trace->chunks.items[1].continues);
+	EXPECT_EQ(3 * DEAD_PAGE, self->trace->size);
+}
+
+TEST_F(dead, list_that_loops)
+{
+	kernel.links[1].next = dead_address(links[0]);
+	ASSERT_TRUE(dumped(self, 0));
+	EXPECT_TRUE(warned_only(self, "list of mappings is damaged"));
+	EXPECT_EQ(2, self->capture->records[PERF_RECORD_COMM]);
+}
+
+TEST_F(dead, stale_copy_of_a_descriptor)
+{
+	kernel.descriptor.self = DEAD_PAGE;
+	EXPECT_FALSE(dumped(self, 0));
+}
+
+TEST_F(dead, log_with_a_garbled_line)
+{
+	struct buffer bytes = {};
+
+	dead_kernel_printout(&kernel, &bytes);
+	dead_kernel_log(bytes.data, bytes.size, bytes.size - 1000, "input");
+	free(bytes.data);
+	ASSERT_TRUE(rescued(self));
+	EXPECT_TRUE(warned_only(self, "48 bytes of the dump are missing"));
+	EXPECT_EQ(DEAD_SAMPLES, self->capture->records[PERF_RECORD_SAMPLE]);
+	EXPECT_EQ(2, self->trace->chunks.count);
+	EXPECT_EQ(DEAD_PAGE - PTDEV_CONSOLE_LINE_BYTES, self->trace->size);
+}
+
+TEST_HARNESS_MAIN
