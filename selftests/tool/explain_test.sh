@@ -98,6 +98,23 @@ check_nothing()
 	assert_parts_add_up json
 }
 
+# User code alone, with no time but a TSC packet now and then.
+record_coarse_time()
+{
+	pt_profile minimal
+	plant sleep,branch 100 --user --freeze-on 'slow:handle_request>450ms'
+}
+
+check_coarse_time()
+{
+	explain
+	assert_json '.capture.timing == "coarse" and .slow.triggered' json
+	assert_json 'any(.causes[]; .name == "flush_log" and .part == "off_cpu" and
+		.extra > 45e7)' json
+	assert_json 'any(.causes[]; .name == "rebuild_index")' json
+	assert_parts_add_up json
+}
+
 record_sampled()
 {
 	ptdev-ctl record -e 'perf.sw.cpu_clock.hz(499)' -g --freeze-on 'slow:handle_request>200ms' \

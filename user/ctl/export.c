@@ -148,11 +148,12 @@ static void tell_result(struct request *request)
 	struct json *json = request->viewing.json;
 
 	if (export->dropped)
-		command_note("left out %s calls that are shorter than %s, or nested very deeply",
+		command_note("left out %s calls that are shorter than %s%s",
 			     text_count(export->dropped).text,
 			     analysis_is_sampled(export->analysis) ?
 			     text_duration(export->min_length).text :
-			     analysis_long_text(export->analysis, export->min_length).text);
+			     analysis_long_text(export->analysis, export->min_length).text,
+			     request->format == HTML ? ", or nested very deeply" : "");
 	if (export->calls > VIEWER_CALLS_MAX)
 		command_note("%s calls are more than most viewers bear; try %s",
 			     text_count(export->calls).text, "--min-duration, or --from and --to");

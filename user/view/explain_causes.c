@@ -219,6 +219,12 @@ struct landmarks {
 	const struct tree_node *syscall;	/* the kernel's function for it, or NULL */
 };
 
+static bool is_scheduler(const struct decode_function *function)
+{
+	return function->kernel &&
+	       (strstr(function->name, "schedule") || strstr(function->name, "switch_to"));
+}
+
 static struct landmarks find_landmarks(const struct tree *tree, u32 blamed, u32 last)
 {
 	struct landmarks marks = {
@@ -231,7 +237,8 @@ static struct landmarks find_landmarks(const struct tree *tree, u32 blamed, u32 
 
 		if (!marks.entry && node->entry != ACTIVITY_CODE)
 			marks.entry = node;
-		if (!marks.caller && node->activity == ACTIVITY_CODE)
+		if (!marks.caller && node->activity == ACTIVITY_CODE &&
+		    (node->depth == 1 || !is_scheduler(node->function)))
 			marks.caller = node;
 		if (!marks.handler && parent->function && dispatches_handlers(parent->function))
 			marks.handler = node;

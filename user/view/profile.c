@@ -135,7 +135,8 @@ static u64 outlier_length(struct function_profile *sums)
 	struct distribution *lengths = &sums->lengths;
 	u64 usual;
 
-	if (lengths->count < OUTLIER_CALLS_MIN || !sums->function->named)
+	/* Some function of the kernel always sleeps for long. */
+	if (lengths->count < OUTLIER_CALLS_MIN || !sums->function->named || sums->function->kernel)
 		return 0;
 	usual = distribution_percentile(lengths, 90);
 	return lengths->max / OUTLIER_FACTOR > usual ? lengths->max : 0;
@@ -146,9 +147,9 @@ const struct decode_function *profile_outlier(struct profile *profile)
 	const struct function_profile *best = NULL;
 	u64 best_weight = 0;
 
-	/* A delay shows in every call around it. The outermost of the program says the most. */
+	/* A delay shows in every call around it. The outermost says the most. */
 	array_for_each(sums, &profile->functions) {
-		u64 weight = outlier_length(sums) / (sums->function->kernel ? OUTLIER_FACTOR : 1);
+		u64 weight = outlier_length(sums);
 
 		if (weight > best_weight) {
 			best = sums;

@@ -39,7 +39,7 @@ void profile_begin(struct track *track, struct span *span, void *profile);
 void profile_end(struct track *track, struct span *span, void *profile);
 int profile_finish(struct profile *profile, const struct analysis *analysis, struct error *err);
 
-/* The function whose slowest call stands out most from its others, or NULL. */
+/* The user function whose slowest call stands out most from its others, or NULL. */
 const struct decode_function *profile_outlier(struct profile *profile);
 
 /* Fails with "no function @pattern" and the nearest names that did run. */

@@ -108,8 +108,9 @@ static void account_absence(struct walk *walk, struct track *track,
 			track->gap = NULL;
 	}
 	/* A thread that runs instructions is on a CPU, even if the record of that was lost. */
-	if (track->off_cpu &&
-	    (event->type == DECODE_SWITCH_IN || event->thread->instructions == track->work))
+	if (event->type != DECODE_SWITCH_IN && event->thread->instructions != track->work)
+		track->off_cpu = NULL;
+	if (track->off_cpu)
 		spend(walk, track, track->off_cpu, ACTIVITY_OFF_CPU, event->time_ns);
 }
 
@@ -127,6 +128,10 @@ static inline void advance(struct walk *walk, struct track *track, const struct 
 static inline void follow_trace(struct walk *walk, struct track *track,
 				const struct decode_event *event)
 {
+	/* A thread that gets a CPU had left one, even if the record of that was lost. */
+	if (unlikely(event->type == DECODE_SWITCH_IN) && !track->off_cpu && track->stack.count &&
+	    event->thread->instructions == track->work)
+		track->off_cpu = &made_up_functions[MADE_UP_WAITING];
 	advance(walk, track, event);
 	switch (event->type) {
 	case DECODE_ENTER:

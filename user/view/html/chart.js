@@ -161,6 +161,7 @@ class Chart {
 		// The heading stays in sight for as long as any of its rows is.
 		group.headingY = Math.min(Math.max(y, TOP), y + group.height - HEADING);
 		this.fill(this.ink('band'), 0, group.headingY, this.width, HEADING - 2);
+		this.drawAbsences(group.absences ?? [], group.headingY);
 		this.drawMarks(group.marks, group.headingY);
 		this.label(this.ink('text'), `600 ${this.plainFont}`,
 			   title, 10, group.headingY + HEADING / 2);
@@ -168,6 +169,23 @@ class Chart {
 			this.label(this.ink('faint'), this.plainFont,
 				   `zoom in for ${group.rows.length - group.shown} deeper levels`,
 				   24 + this.context.measureText(title).width, group.headingY + HEADING / 2);
+	}
+
+	// Time off the CPU often lies far down, so the heading shows it too.
+	drawAbsences(absences, y) {
+		const { from, to } = this.scene;
+
+		this.context.globalAlpha = 0.3;
+		for (const box of absences.slice(firstEndingAfter(absences, from))) {
+			const left = Math.max(this.xOf(box.start), 0);
+			const size = Math.min(this.xOf(box.start + box.length), this.width) - left;
+
+			if (box.start > to)
+				break;
+			if (size >= 0.5)
+				this.fill(this.ink('faint'), left, y, size, HEADING - 2);
+		}
+		this.context.globalAlpha = 1;
 	}
 
 	drawMarks(marks, y) {

@@ -16,7 +16,7 @@ const ACTIVITIES = [
 	{ name: 'probe', hue: 315, saturation: 45 },
 ];
 const OFF_CPU = 4;
-const KERNEL = { name: 'kernel', hue: 265, saturation: 75 };
+const KERNEL = { name: 'kernel', hue: 236, saturation: 70 };
 const TIMELINE_UNIT = data.sampled ? 'ns' : data.unit;
 
 function formatCount(count) {
@@ -73,6 +73,8 @@ function addBox(scene, group, box) {
 	const row = group.rows[box.depth];
 
 	row.push(box);
+	if (box.activity === OFF_CPU && !scene.merged)
+		(group.absences ??= []).push(box);
 	row.longest = Math.max(row.longest ?? 0, box.length);
 	scene.boxes.push(box);
 	scene.length = Math.max(scene.length, box.start + box.length);

@@ -128,18 +128,36 @@ function makeBars(slow, typical) {
 	return make('div.bars', ...bar('this call', slow), ...typical ? bar('typical', typical) : []);
 }
 
+// Keeps the ends of a path and what has source lines. A count stands for each run of the rest.
+function shorten(path) {
+	const kept = (step, i) => step.blamed || step.file || i < 2 || i >= path.length - 3 ||
+				  path[i - 1].file;
+	const steps = [];
+
+	path.forEach((step, i) => {
+		if (kept(step, i))
+			steps.push(step);
+		else if (steps.at(-1).skipped)
+			steps.at(-1).skipped++;
+		else
+			steps.push({ skipped: 1 });
+	});
+	return steps;
+}
+
 function makeFinding(finding, kind, open, search) {
 	const { slow, typical } = data.explanation;
 	const share = Math.round(100 * finding.extra / (slow.total - (typical?.total ?? 0)));
 	const step = (each, depth) => make(each.blamed ? 'li.blamed' : 'li',
-		styled(link(each.function, () => search(each.function)),
+		styled(each.skipped ? make('span.faint', `(${each.skipped} more)`) :
+				      link(each.function, () => search(each.function)),
 		       { paddingLeft: `${Math.min(depth, 12) * 6}px` }),
 		make('span.faint', each.file && `${each.file.split('/').pop()}:${each.line}`));
 
 	return Object.assign(make(kind,
 		make('summary', make('span.extra', `${typical ? '+' : ''}${amountText(finding.extra)}`,
 				     ` (${share}%)`), finding.summary),
-		make('ol.path', ...finding.path.map(step))), { open });
+		make('ol.path', ...shorten(finding.path).map(step))), { open });
 }
 
 function makeParts(slow, typical) {
@@ -163,7 +181,7 @@ function showExplanation(showCall, search) {
 
 	$('explanation').hidden = false;
 	$('explanation').append(
-		make('h2', told.headline),
+		make('h2', told.headline.replace(/(\d) us\b/g, '$1 \u00b5s')),
 		make('p.faint', `In ${slow.tid < 0 ? 'the trace' : told.thread}`,
 		     typical && `, beside ${formatCount(others.calls)} other calls`, '. ',
 		     Object.assign(link('Show it', showCall), { id: 'show-call' })),
