@@ -102,7 +102,6 @@ static void add_record(struct builder *builder, const struct capture_record *rec
 			add_hint(builder, record);
 		return;
 	}
-	builder->switching |= record->type != PERF_RECORD_ITRACE_START;
 	if (record->type == PERF_RECORD_ITRACE_START) {
 		const struct perf_itrace_start *start = record->data;
 
@@ -124,6 +123,9 @@ static void add_record(struct builder *builder, const struct capture_record *rec
 			      record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT);
 	else
 		thread_arrives(builder, record->time, other, thread);
+	if (record->type == PERF_RECORD_SWITCH && !builder->switching && !builder->hint_time)
+		builder->list->first_arrives = !builder->list->switches.count;
+	builder->switching |= record->type != PERF_RECORD_ITRACE_START;
 	builder->started = true;
 }
 

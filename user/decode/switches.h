@@ -19,6 +19,7 @@ struct thread_switch {
 
 struct switch_list {
 	struct running first;
+	bool first_arrives;	/* the ring begins where @first gets the CPU */
 	ARRAY_OF(struct thread_switch) switches;	/* by time */
 };
 

@@ -169,6 +169,8 @@ static void begin_segment(struct walker *w)
 	w->engine = header.complete ? w->config->engine : FLOW_ENGINE_WALKER;
 	w->in_segment = true;
 	walk_check_cache(w);
+	if (w->segment == piece->data)
+		walk_thread_begin(w);
 	if (header.enabled && w->carry.lost)
 		walk_enable(w, header.ip, header.mode);
 	if (!header.complete && header_is_damaged(w))
@@ -346,6 +348,8 @@ static void end_piece(struct walker *w)
 		w->time = max(w->time, w->carry.time);
 		walk_emit(w, FLOW_GAP, 0, max(w->time, piece->gap_end), 0);
 		w->output->gaps++;
+	} else if (piece->size && piece->readable == piece->size) {
+		walk_thread_end(w);
 	}
 }
 

@@ -25,13 +25,18 @@ static const struct thread_switch *upcoming(const struct walker *w, size_t skip)
 	return index < w->switches->switches.count ? &w->switches->switches.items[index] : NULL;
 }
 
+static void switch_out(struct walker *w, const struct thread_switch *by, u64 address)
+{
+	w->time = max(w->time, by->out_time);
+	walk_emit(w, FLOW_SWITCH_OUT, address, 0, by->preempted ? FLOW_PREEMPTED : 0);
+}
+
 /* Passes @count switches. The threads between them ran nothing that was traced. */
 static void pass_switches(struct walker *w, size_t count, u64 address)
 {
-	const struct thread_switch *first = upcoming(w, 0), *last = upcoming(w, count - 1);
+	const struct thread_switch *last = upcoming(w, count - 1);
 
-	w->time = max(w->time, first->out_time);
-	walk_emit(w, FLOW_SWITCH_OUT, address, 0, first->preempted ? FLOW_PREEMPTED : 0);
+	switch_out(w, upcoming(w, 0), address);
 	walk_close_run(w);
 
 	w->carry.switches += count;
@@ -138,6 +143,21 @@ void walk_thread_at_psb(struct walker *w)
 		w->carry.switch_open = false;
 	if (w->state != WALK_ON || (next && next->in_time + TIME_SLACK < now))
 		walk_sync_thread(w);
+}
+
+void walk_thread_begin(struct walker *w)
+{
+	if (w->switches->first_arrives && !w->carry.switches && !w->piece->offset)
+		walk_emit(w, FLOW_SWITCH_IN, 0, 0, 0);
+}
+
+/* No later enable will show that the last thread left. */
+void walk_thread_end(struct walker *w)
+{
+	const struct thread_switch *next = upcoming(w, 0);
+
+	if (next && w->state == WALK_OFF)
+		switch_out(w, next, 0);
 }
 
 void walk_watch(struct walker *w, u64 address)

@@ -265,6 +265,9 @@ void walk_sync_thread(struct walker *w);
 void walk_thread_enabled(struct walker *w, u64 address);
 void walk_thread_far_branch(struct walker *w, u64 to);
 void walk_thread_at_psb(struct walker *w);
+/* At the start and the end of the ring. */
+void walk_thread_begin(struct walker *w);
+void walk_thread_end(struct walker *w);
 /* The instruction at @address, which may be a watched one, is about to run. */
 void walk_watch(struct walker *w, u64 address);
 
