@@ -93,6 +93,7 @@ static void write_trace(const struct capture_chunk *trace)
 	*record = (struct perf_auxtrace){
 		.header = { .type = PERF_RECORD_AUXTRACE, .size = sizeof(*record) },
 		.size = size,
+		.reference = BIT_ULL(40),	/* without one, perf crashes */
 		.tid = PID,
 		.cpu = -1,
 	};
