@@ -1,0 +1,149 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The right threads and the right code in real captures. The "minimal" unit gives
+# no time but a TSC at each PSB, which is the hardest case.
+# shellcheck source=selftests/lib/tap.sh
+. "${0%/*}/../lib/tap.sh"
+# shellcheck source=selftests/lib/recorder.sh
+. "$ROOT/selftests/lib/recorder.sh"
+
+readonly PROGRAM=$WORKLOADS/shifting TRACEFS=/sys/kernel/tracing
+readonly STATIC_KEY=/proc/sys/kernel/sched_schedstats
+
+# capture OPTION... -- COMMAND...: into f.data, with the truth.
+capture()
+{
+	truth_start
+	ptdev-ctl record --buffer 16M -o f.data "$@"
+	truth_stop
+}
+
+# Each CPU's instructions are those that ran there.
+assert_exact()
+{
+	local cpu
+
+	assert_flawless f.data
+	for cpu in 0 1; do
+		truth_addr "truth.cpu$cpu" >want
+		ptdev-ctl decode f.data --format addr --show-probes --cpu "$cpu" -j3 >got
+		cmp got want
+		rm "truth.cpu$cpu"
+	done
+	rm got want
+	decode_calls f.data
+}
+
+# tids_of FUNCTION: the thread of each call in ./calls.
+tids_of()
+{
+	grep -F "\"function\":\"$1\"" calls | jq .tid
+}
+
+assert_threads_and_libraries()
+{
+	local main
+
+	main=$(tids_of after_move | uniq)
+	assert_calls after_move 10
+	assert_eq "$(tids_of in_first | uniq -c | xargs)" "10 $main"
+	assert_calls in_second 10
+	assert_between "$(tids_of in_second | uniq)" $((main + 1)) '' "the second thread"
+	assert_eq "$(grep -o '"function":"plugin_..."' calls | cut -c 20-22 | xargs)" "one two one two"
+	grep "\"tid\":$main," calls | jq .start_ns | sort -nc
+}
+
+remove_probes()
+{
+	echo 0 >$TRACEFS/events/enable
+	: >$TRACEFS/dynamic_events
+}
+
+# Probes and return probes on the program's functions, and kprobes of each kind.
+define_probes()
+{
+	local name address
+
+	[[ -d $TRACEFS/events ]] || mount -t tracefs none $TRACEFS
+	defer remove_probes
+	while read -r address _ name; do
+		[[ $name == begins_* ]] || continue
+		printf '%s:flow/%s_%s %s:0x%x\n' p "$name" in "$PROGRAM" $((0x$address - 0x400000)) \
+			r "$name" out "$PROGRAM" $((0x$address - 0x400000))
+	done < <(nm "$PROGRAM") >>$TRACEFS/uprobe_events
+	cat >>$TRACEFS/kprobe_events <<-END
+		p:flow/by_ftrace __x64_sys_getppid
+		p:flow/by_int3 __x64_sys_getppid+5
+		r:flow/returning __x64_sys_getppid
+	END
+}
+
+record_user_code()
+{
+	pt_profile minimal
+	define_probes
+	echo 1 >$TRACEFS/events/flow/enable
+	capture -C 0,1 --user -- "$PROGRAM" alternate migrate reload probed
+}
+
+check_user_code()
+{
+	assert_exact
+	assert_threads_and_libraries
+	assert_calls begins_with_push 3
+}
+
+record_kernel_code_that_changes()
+{
+	pt_profile minimal
+	capture -C 0,1 -- "$PROGRAM" write $STATIC_KEY 1 alternate write $STATIC_KEY 0 migrate \
+		reload bpf insmod "$MODULES/passing.ko" rmmod passing
+}
+
+check_kernel_code_that_changes()
+{
+	assert_exact
+	assert_threads_and_libraries
+	assert_grep '"__update_stats_wait_start"' calls
+	assert_calls 'bpf_prog_[0-9a-f]*_first' 1
+	assert_calls 'bpf_prog_[0-9a-f]*_second' 1
+	assert_calls passing_init 1
+	assert_calls passing_visit 2
+}
+
+record_probes_that_come_and_go()
+{
+	define_probes
+	capture -- "$PROGRAM" probed write $TRACEFS/events/flow/enable 1 probed \
+		write $TRACEFS/events/flow/enable 0 probed
+}
+
+check_probes_that_come_and_go()
+{
+	assert_exact
+	assert_calls begins_with_push 9
+	assert_calls __x64_sys_getppid 9
+}
+
+record_the_whole_guest()
+{
+	start_recorder
+	"$PROGRAM" alternate migrate reload
+	ptdev-ctl snapshot -o f.data
+}
+
+check_the_whole_guest()
+{
+	local options
+
+	assert_flawless f.data
+	ptdev-ctl decode f.data --format branches -j1 | cksum >want
+	for options in -j4 --engine=libipt; do
+		ptdev-ctl decode f.data --format branches "$options" | cksum >got
+		assert_same got want
+	done
+	decode_calls f.data
+	assert_threads_and_libraries
+}
+
+tap_main "$@"
