@@ -63,6 +63,26 @@ test_exits_with_cet_and_fortify()
 	expect_exits exits-cet
 }
 
+# Whatever debug files this machine has, the libraries then have only their exported names.
+test_exits_with_stripped_libraries()
+{
+	local word
+
+	trace_program --no-truth -o t "$WORKLOADS/exits" >printed
+	while read -r word; do
+		if [[ $word == *.so* ]]; then
+			objcopy -R .gnu_debuglink -R .note.gnu.build-id "${word%@*}" \
+				"$(basename "${word%@*}")"
+			word=${word##*/}
+		fi
+		echo "$word"
+	done <t.args >stripped.args
+	mv t.pt stripped.pt
+	decode_raw stripped --json >calls
+	assert_landmarks calls printed
+	assert_grep '"function":"libc.so.6\+0x' calls
+}
+
 test_same_for_every_engine()
 {
 	trace --psb-period 0 --mtc 3 --cyc 1 "$WORKLOADS/exits-static"

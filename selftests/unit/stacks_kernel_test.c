@@ -483,6 +483,26 @@ TEST_F(kernel, pid_filter_applies_to_a_cpu)
 	EXPECT_STREQ("?b(__switch_to())", story_of_two_threads(self));
 }
 
+TEST_F(kernel, comm_filter_applies_to_a_cpu)
+{
+	struct {
+		struct ptdev_record_filter filter;
+		char name[8];
+	} record = {
+		.filter = {
+			.kind = PTDEV_FILTER_COMM,
+			.probes = BIT(TRACE),
+			.text = { sizeof(record.filter), sizeof(record.name) },
+		},
+		.name = "new",
+	};
+
+	describe_recorder(self, PTDEV_TARGET_CPUS);
+	write_own(self, PTDEV_RECORD_FILTER, 1, &record, sizeof(record));
+	scene_exec(&self->scene, 8, 1);
+	EXPECT_STREQ("?b(__switch_to())", story_of_two_threads(self));
+}
+
 TEST_F(kernel, cgroup_applies_to_a_cpu)
 {
 	struct ptdev_record_member member = { .pid = 7, .tid = 7 };

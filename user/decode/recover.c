@@ -4,7 +4,7 @@
 #include "decode/run.h"
 
 /* How far below the top longjmp or the unwinder's entry can be when the jump is made. */
-#define UNWINDER_FRAMES		4
+#define UNWINDER_FRAMES		6
 /* A transaction may return from this many of the frames in which it began. */
 #define TRANSACTION_FRAMES	16
 /* How deep below the scheduler a trace is stopped or started, at most. */
@@ -31,21 +31,22 @@ static enum function_role find_unwinder(const struct thread *thread, size_t *ind
 			*index = i;
 			return role;
 		}
+		if (thread->frames.items[i].state & FRAME_COROUTINE)
+			break;
 	}
 	return ROLE_PLAIN;
 }
 
-/* In a recursion, this tells the call that an exception or a longjmp is bound for. */
-static bool lands_in(struct thread *thread, size_t index, enum function_role role, u64 ip)
+/* Whether the call that frame @index is making has its landing pad at @ip. */
+static bool catches_at(struct thread *thread, size_t index, u64 ip)
 {
-	const struct frame *frame = &thread->frames.items[index];
+	const struct frame *callee = &thread->frames.items[index + 1];
 	u64 call;
 
-	if (role != ROLE_THROW)
-		return role == ROLE_PLAIN || frame->setjmp_to == ip;
-	if (index + 1 == thread->frames.count || frame[1].flags & DECODE_TAIL_CALL)
+	if (index + 1 == thread->frames.count || callee->flags & DECODE_TAIL_CALL ||
+	    !callee->return_to || is_kernel_address(ip))
 		return false;
-	call = frame[1].return_to - 1;
+	call = callee->return_to - 1;
 	return functions_landing_pad(thread->run->decoder->functions, run_locate(thread, call),
 				     call) == ip;
 }
@@ -56,19 +57,20 @@ bool recover_landing(struct thread *thread, struct site site, u64 ip)
 	enum function_role role = find_unwinder(thread, &unwinder);
 	ssize_t innermost = -1, floating = -1;
 
+	/* In a recursion the function is not enough to tell the frame. */
 	for (size_t i = unwinder; i-- > floor; ) {
 		const struct frame *frame = &thread->frames.items[i];
+		bool same = !site.function->vague && has_function(thread, i, site);
 
-		if (frame->state & FRAME_FLOATING)
-			floating = i;
-		if (frame->setjmp_to != ip && (site.function->vague || !has_function(thread, i, site)))
-			continue;
-		if (lands_in(thread, i, role, ip)) {
+		if (frame->setjmp_to == ip || (same && i + 1 == thread->frames.count) ||
+		    (role != ROLE_LONGJMP && catches_at(thread, i, ip))) {
 			stack_cut(thread, i + 1, DECODE_UNWOUND);
 			return true;
 		}
-		if (innermost < 0)
+		if (same && innermost < 0)
 			innermost = i;
+		if (frame->state & FRAME_FLOATING)
+			floating = i;
 	}
 	stack_search_failed(thread, floor);
 
