@@ -29,6 +29,8 @@ qemu_start()
 		-m "$memory" -action 'reboot=shutdown,shutdown=pause' -device vmcoreinfo
 		-chardev "pipe,id=qmp,path=$job/qmp" -mon 'qmp,mode=control'
 		-serial "file:$job/console" -serial "$terminal"
+		# Also in a guest without PT, as it works around a fault of QEMU's.
+		-plugin "$unit/softpt-system.so,share=${share//,/,,}"
 	)
 
 	share_9p host / ,readonly=on

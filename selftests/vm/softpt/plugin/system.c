@@ -31,6 +31,7 @@
 #define VECTORS_WITH_CODE	(BIT(8) | BIT(10) | BIT(11) | BIT(12) | BIT(13) | BIT(14) | \
 				 BIT(17) | BIT(21) | BIT(29) | BIT(30))
 #define PAGE_OFFSET_BITS	0xfff
+#define OPCODE_INT3		0xcc
 #define MAX_CPUS		256
 
 struct idt_gate {
@@ -321,16 +322,48 @@ static void on_special_block(unsigned int cpu, void *data)
 		follow_ptwrite(unit, block, guest_get(GUEST_RIP));
 }
 
+/*
+ * QEMU 7.2 misses a store to code that another CPU is just translating. The
+ * kernel patches its text behind a passing INT3, which can so outlive the patch
+ * in a translated block, and then oopses or loops for ever.
+ */
+static void on_breakpoint_block(unsigned int cpu, void *data)
+{
+	const struct block *block = data;
+	u64 address = guest_get(GUEST_RIP);
+	u8 opcode;
+
+	if (guest_read(address + block->offsets[block->count - 1], &opcode, 1) &&
+	    opcode != OPCODE_INT3) {
+		tb_flush(current_cpu);
+		guest_jump(address);
+	}
+	on_special_block(cpu, data);
+}
+
+static bool ends_in_kernel_breakpoint(const struct qemu_plugin_tb *tb)
+{
+	struct qemu_plugin_insn *last = qemu_plugin_tb_get_insn(tb, qemu_plugin_tb_n_insns(tb) - 1);
+
+	return guest_is_kernel(qemu_plugin_tb_vaddr(tb)) && qemu_plugin_insn_size(last) == 1 &&
+	       *(const u8 *)qemu_plugin_insn_data(last) == OPCODE_INT3;
+}
+
 static void on_translation(u64 id, struct qemu_plugin_tb *tb)
 {
+	bool breakpoint = ends_in_kernel_breakpoint(tb);
 	struct block *block;
 
-	if (!following && !block_is_special(tb))
+	if (!following && !breakpoint && !block_is_special(tb))
 		return;
 	block = block_create(tb);
 	block->vector = vector_at(block->address);
-	follow_instrument(tb, block,
-			  block->special || block->vector >= 0 ? on_special_block : on_block);
+	if (breakpoint)
+		follow_instrument(tb, block, on_breakpoint_block);
+	else if (block->special || block->vector >= 0)
+		follow_instrument(tb, block, on_special_block);
+	else
+		follow_instrument(tb, block, on_block);
 }
 
 static void on_new_cpu(u64 id, unsigned int cpu)
