@@ -4,7 +4,6 @@
  * by the time of a snapshot that may be deleted, or in a container that is gone.
  */
 
-#include <linux/blk_types.h>
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/sizes.h>
@@ -81,9 +80,9 @@ static bool make_room(struct ptdev_ledger *ledger)
 /* The memory or disk that only open files keep in use. */
 static u64 deleted_bytes(const struct ptdev_file *held)
 {
-	const struct inode *inode = file_inode(held->file);
+	struct inode *inode = file_inode(held->file);
 
-	return inode->i_nlink ? 0 : (u64)inode->i_blocks * SECTOR_SIZE;
+	return inode->i_nlink ? 0 : inode_get_bytes(inode);
 }
 
 /* Any user can map a large memfd and exit; nothing but this would free it. */
