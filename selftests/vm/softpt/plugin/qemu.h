@@ -63,6 +63,7 @@ void cpu_loop_exit_noexc(struct qemu_cpu *cpu);
 /* qemu-system-x86_64 only */
 void *cpu_physical_memory_map(u64 address, u64 *size, bool write);
 void cpu_physical_memory_unmap(void *memory, u64 size, bool write, u64 accessed);
+u64 cpu_get_phys_page_debug(struct qemu_cpu *cpu, u64 address);
 s64 cpus_get_elapsed_ticks(void);
 void cpu_interrupt(struct qemu_cpu *cpu, int mask);
 void qemu_mutex_lock_iothread_impl(const char *file, int line);

@@ -322,6 +322,16 @@ static void on_special_block(unsigned int cpu, void *data)
 		follow_ptwrite(unit, block, guest_get(GUEST_RIP));
 }
 
+/* Reports a write to the byte, and makes none: the kernel may be writing it too. */
+static void forget_translations(u64 address)
+{
+	u64 page = cpu_get_phys_page_debug(current_cpu, address & ~(u64)PAGE_OFFSET_BITS), size = 1;
+	void *byte = cpu_physical_memory_map(page | (address & PAGE_OFFSET_BITS), &size, true);
+
+	if (byte)
+		cpu_physical_memory_unmap(byte, size, true, size);
+}
+
 /*
  * QEMU 7.2 misses a store to code that another CPU is just translating. The
  * kernel patches its text behind a passing INT3, which can so outlive the patch
@@ -331,11 +341,11 @@ static void on_breakpoint_block(unsigned int cpu, void *data)
 {
 	const struct block *block = data;
 	u64 address = guest_get(GUEST_RIP);
+	u64 breakpoint = address + block->offsets[block->count - 1];
 	u8 opcode;
 
-	if (guest_read(address + block->offsets[block->count - 1], &opcode, 1) &&
-	    opcode != OPCODE_INT3) {
-		tb_flush(current_cpu);
+	if (guest_read(breakpoint, &opcode, 1) && opcode != OPCODE_INT3) {
+		forget_translations(breakpoint);
 		guest_jump(address);
 	}
 	on_special_block(cpu, data);
