@@ -30,11 +30,11 @@ vm: deps
 
 demo: deps
 	@$(MAKE) -s $(PARALLEL) user guest workloads >&2
-	@BUILD='$(BUILD)' selftests/vm/demo $(GUEST_KERNEL)
+	@BUILD='$(BUILD)' selftests/vm/demo $(GUEST_KERNEL) $(BUILD)/demo
 
 matrix: deps
-	@MAKE='$(MAKE)' BUILD='$(BUILD)' selftests/run $(addprefix --kernel ,$(MATRIX)) \
-		$(or $(T),kmod tool boot)
+	@MAKE='$(MAKE)' BUILD='$(BUILD)' JOBS=$${JOBS:-$$(nproc)} selftests/run \
+		$(addprefix --kernel ,$(MATRIX)) $(or $(T),kmod tool boot)
 
 ifneq ($(OWN_KERNEL),)
 $(GUEST)/kernel/release: FORCE

@@ -6,7 +6,7 @@
 
 test_names_the_cause()
 {
-	"$ROOT/selftests/vm/demo" "$KERNEL" >output
+	"$ROOT/selftests/vm/demo" "$KERNEL" . >output
 	assert_grep '\} look_up_price' output
 	assert_grep '^ *1\. .*off the CPU.*refresh_prices' output
 }
