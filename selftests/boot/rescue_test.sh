@@ -65,10 +65,14 @@ test_filtered_dump()
 	dd if=headers of=$CRASH/core bs=1 seek=64 conv=notrunc
 	printf '\100\0' | dd of=$CRASH/core bs=1 seek=32 conv=notrunc
 
-	makedumpfile -F -l -d 31 $CRASH/core >flat
+	makedumpfile -F -l -d 31 $CRASH/core >flat 2>filtering
 	defer rm flat
-	ptdev-ctl rescue flat -n box -o f.data
-	assert_same f.data $CRASH/f.data
+	ptdev-ctl rescue flat -n box -o f.data 2>said
+	assert_no_grep 'lacks' said
+	last_stack f.data panic >stack
+	assert_grep crash_chain_outer stack
+	# One that is older than the kernel can drop the slab pages that hold the ledger.
+	grep -q 'version is not supported' filtering || assert_same f.data $CRASH/f.data
 }
 
 test_samples()
