@@ -10,7 +10,7 @@
 #include <linux/sched.h>
 #include <asm/irq_regs.h>
 
-#define FUNCTION_BYTES	48
+#define FUNCTION_BYTES	32
 #define POLL_NS		(2 * NSEC_PER_MSEC)
 
 static unsigned int stall_ms = 200;

@@ -7,11 +7,12 @@
 # shellcheck source=selftests/lib/views.sh
 . "$ROOT/selftests/lib/views.sh"
 
-# plant CAUSE SIZE [OPTION...]
+# plant CAUSE SIZE [OPTION...]: into a ring, so that the tool stays out of the way.
 plant()
 {
 	need_pt
-	ptdev-ctl record --buffer 16M "${@:3}" -o f.data -- "$WORKLOADS/planted" "$1" 60 100 "$2"
+	ptdev-ctl record --overwrite --buffer 8M "${@:3}" -o f.data -- \
+		"$WORKLOADS/planted" "$1" 60 100 "$2"
 }
 
 explain()
@@ -72,7 +73,8 @@ record_interrupt()
 	insmod "$MODULES/slow_timer.ko" stall_ms=300
 	defer rmmod slow_timer
 	need_pt
-	ptdev-ctl record --buffer 16M -o f.data -- taskset -c 1 "$WORKLOADS/planted" interrupt 60 100
+	ptdev-ctl record --overwrite --buffer 8M -o f.data -- \
+		taskset -c 1 "$WORKLOADS/planted" interrupt 60 100
 }
 
 check_interrupt()
@@ -88,7 +90,7 @@ check_interrupt()
 record_nothing()
 {
 	need_pt
-	ptdev-ctl record --buffer 16M -o f.data -- "$WORKLOADS/planted" none 20 3000
+	ptdev-ctl record --overwrite --buffer 8M -o f.data -- "$WORKLOADS/planted" none 20 3000
 }
 
 check_nothing()

@@ -77,13 +77,6 @@ static void sum_subtrees(struct search *search)
 	}
 }
 
-/* A longer call meets more of the usual interrupts, which are then an effect and no cause. */
-static double expected(const struct search *search, u32 node, double typical)
-{
-	return tree_node(search->tree, node)->activity == ACTIVITY_INTERRUPT ?
-	       typical * search->stretch : typical;
-}
-
 static double stretch_of(const struct explanation *explanation)
 {
 	double slow = explanation->slow.length - explanation->slow.parts[PART_INTERRUPTS];
@@ -94,10 +87,13 @@ static double stretch_of(const struct explanation *explanation)
 
 static bool called_more(const struct search *search, u32 node)
 {
+	double expected = search->sums[node].typical_calls;
 	u64 calls = tree_node(search->tree, node)->calls;
 
-	return search->comparing && calls &&
-	       calls >= MORE_CALLS * expected(search, node, search->sums[node].typical_calls);
+	/* A longer call meets more of the usual interrupts, which are an effect and no cause. */
+	if (tree_node(search->tree, node)->activity == ACTIVITY_INTERRUPT)
+		expected *= search->stretch;
+	return search->comparing && calls && calls >= MORE_CALLS * expected;
 }
 
 static double suspect(struct search *search, u32 node, enum reason reason, double extra)
@@ -283,6 +279,8 @@ static double work_of(const struct search *search, const struct suspect *suspect
 static bool has_evidence(const struct search *search, const struct suspect *suspect,
 			 enum activity activity)
 {
+	const struct tree_node *node = tree_node(search->tree, suspect->node);
+	const struct node_sums *sums = &search->sums[suspect->node];
 	double typical, work = work_of(search, suspect, &typical);
 
 	if (!search->comparing || activity == ACTIVITY_UNTRACED)
@@ -292,7 +290,10 @@ static bool has_evidence(const struct search *search, const struct suspect *susp
 	/* Where no instruction is traced, the time is all that there is to know. */
 	if (activity == ACTIVITY_OFF_CPU || (activity != ACTIVITY_CODE && !work))
 		return true;
-	return work >= MORE_WORK * expected(search, suspect->node, typical) + 1;
+	/* An interrupt that came at about its usual rate is judged by the work of one call. */
+	if (node->activity == ACTIVITY_INTERRUPT && sums->typical_calls)
+		typical *= max(node->calls / sums->typical_calls, 1.0);
+	return work >= MORE_WORK * typical + 1;
 }
 
 static void describe_code(const struct search *search, const struct suspect *suspect,
