@@ -16,6 +16,11 @@ static inline u64 monotonic_ns(void)
 	return now.tv_sec * NSEC_PER_SEC + now.tv_nsec;
 }
 
+static inline bool same_time(struct timespec a, struct timespec b)
+{
+	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+}
+
 /* The monotonic time @ns from now, or NO_DEADLINE if there is no such time. */
 static inline u64 deadline_after(u64 ns)
 {

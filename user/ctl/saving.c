@@ -102,7 +102,7 @@ static void warn_of_shortfalls(const struct assembly_report *report,
 		description_free(&description);
 	}
 	if (missing->count)
-		command_warn("the capture lacks %llu mapped file%s that could not be read%s%s; %s",
+		command_warn("the capture lacks %llu mapped file%s (gone or changed)%s%s; %s",
 			     missing->count, text_plural(missing->count),
 			     *missing->first ? ", such as " : "", missing->first,
 			     "'decode' says how to supply them");

@@ -3,9 +3,11 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/clock.h"
 #include "record/backlog.h"
 
 /* Well below the usual limit on open files. */
@@ -15,6 +17,8 @@ struct job {
 	struct job *next;
 	int fd;				/* of a file to carry; -1 for records */
 	struct capture_blob blob;
+	struct timespec modified;	/* the file, when the job was added */
+	bool may_grow;
 	size_t size;
 	char bytes[];			/* the records, or the file's name */
 };
@@ -46,6 +50,21 @@ static size_t records_that_fit(const struct job *job, u64 room)
 	return size;
 }
 
+static struct timespec last_modified(int fd)
+{
+	struct stat st;
+
+	return fstat(fd, &st) ? (struct timespec){} : st.st_mtim;
+}
+
+/* A program that was overwritten meanwhile would make its trace decode wrongly. */
+static int write_file(struct capture_writer *writer, const struct job *job, struct error *err)
+{
+	if (!job->may_grow && !same_time(last_modified(job->fd), job->modified))
+		return -ENODATA;
+	return capture_writer_blob_fd(writer, &job->blob, job->fd, 0, err);
+}
+
 static void do_job(struct backlog *backlog, struct job *job, struct backlog_progress *progress)
 {
 	struct capture_writer *writer = backlog->writer;
@@ -56,7 +75,7 @@ static void do_job(struct backlog *backlog, struct job *job, struct backlog_prog
 	if (written >= backlog->size_limit) {
 		progress->capped = true;
 	} else if (job->fd >= 0) {
-		ret = capture_writer_blob_fd(writer, &job->blob, job->fd, 0, &remembered_by_writer);
+		ret = write_file(writer, job, &remembered_by_writer);
 	} else {
 		size_t size = records_that_fit(job, backlog->size_limit - written);
 
@@ -176,12 +195,15 @@ void backlog_add_records(struct backlog *backlog, const void *records, size_t si
 	add_job(backlog, new_job(records, size, -1));
 }
 
-void backlog_add_file(struct backlog *backlog, const struct capture_blob *blob, int fd)
+void backlog_add_file(struct backlog *backlog, const struct capture_blob *blob, int fd,
+		      bool may_grow)
 {
 	struct job *job = new_job(blob->name, strlen(blob->name) + 1, fd);
 
 	job->blob = *blob;
 	job->blob.name = job->bytes;
+	job->modified = last_modified(fd);
+	job->may_grow = may_grow;
 	add_job(backlog, job);
 }
 

@@ -26,9 +26,13 @@ struct backlog_progress {
 struct backlog *backlog_start(struct capture_writer *writer, size_t room, u64 size_limit,
 			      struct error *err);
 
-/* These copy what they are given, and take over @fd. They block while it is crowded. */
+/*
+ * These copy what they are given, and take over @fd. They block while it is crowded.
+ * A file that changes before its turn counts as unreadable, unless it @may_grow.
+ */
 void backlog_add_records(struct backlog *backlog, const void *records, size_t size);
-void backlog_add_file(struct backlog *backlog, const struct capture_blob *blob, int fd);
+void backlog_add_file(struct backlog *backlog, const struct capture_blob *blob, int fd,
+		      bool may_grow);
 
 struct backlog_progress backlog_progress(struct backlog *backlog);
 

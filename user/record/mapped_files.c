@@ -2,9 +2,12 @@
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
+#include <sys/mman.h>
+#include <sys/sendfile.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/hash.h"
 #include "base/sysfile.h"
 #include "base/units.h"
@@ -13,6 +16,9 @@
 /* Bounds on what is kept until the end of a recording of any length. */
 #define JIT_DUMPS_MAX		128
 #define JIT_PROCESSES_MAX	4096
+
+#define FRESH_SECONDS		60
+#define FRESH_SIZE_MAX		(2 << 20)
 
 /* How all of the module's samples begin, and how perf's other records end. */
 struct sample_start {
@@ -109,9 +115,26 @@ static void note_missing(struct mapped_files *files, const char *path)
 		snprintf(files->missing.first, sizeof(files->missing.first), "%s", path);
 }
 
-static bool same_time(struct timespec a, struct timespec b)
+/*
+ * A program that has just been built may well be overwritten before the backlog
+ * gets to it. Returns a copy in place of @fd if that is quick to make.
+ */
+static int copy_if_fresh(int fd, const struct stat *st)
 {
-	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
+	off_t offset = 0;
+	int copy;
+
+	if (st->st_size > FRESH_SIZE_MAX || time(NULL) - st->st_mtime > FRESH_SECONDS)
+		return fd;
+	copy = memfd_create("fresh program", MFD_CLOEXEC);
+	if (copy < 0)
+		return fd;
+	if (sendfile(copy, fd, &offset, st->st_size) != st->st_size) {
+		close(copy);
+		return fd;
+	}
+	close(fd);
+	return copy;
 }
 
 static bool is_jit_dump(const struct file *file)
@@ -119,8 +142,8 @@ static bool is_jit_dump(const struct file *file)
 	return !fnmatch("jit-*.dump", basename(file->path), 0);
 }
 
-/* Carries @file if that has not been done, or if it has been written to since. */
-static void fetch(struct mapped_files *files, struct file *file, u32 pid)
+/* Carries @file, mapped at @time, if that has not been done or it was written to since. */
+static void fetch(struct mapped_files *files, struct file *file, u32 pid, u64 time)
 {
 	const struct file_id *id = &file->id;
 	bool again = file->fetched;
@@ -148,6 +171,9 @@ static void fetch(struct mapped_files *files, struct file *file, u32 pid)
 		return;
 	}
 
+	/* The module forgets a file, and so its changes, when nothing maps it. */
+	if (again && !valid_from)
+		valid_from = time;
 	file->modified = st.st_mtim;
 	blob = (struct capture_blob){
 		.type = CAPTURE_BLOB_FILE,
@@ -162,7 +188,7 @@ static void fetch(struct mapped_files *files, struct file *file, u32 pid)
 	if (is_jit_dump(file) && files->jit_dumps.count < JIT_DUMPS_MAX)
 		*array_push(&files->jit_dumps) = (struct jit_dump){ blob, fd };
 	else
-		backlog_add_file(files->backlog, &blob, fd);
+		backlog_add_file(files->backlog, &blob, copy_if_fresh(fd, &st), false);
 }
 
 static void note_jit_process(struct mapped_files *files, u32 pid)
@@ -199,7 +225,7 @@ static void wake(struct mapped_files *files, u32 pid)
 			u64_map_remove(&files->sleepers, pid);
 			array_for_each(file, &sleeper->files)
 				if (!(*file)->fetched)
-					fetch(files, *file, pid);
+					fetch(files, *file, pid, 0);
 			if (sleeper->has_jit_code)
 				note_jit_process(files, pid);
 			array_for_each(parent, &sleeper->parents)
@@ -227,13 +253,14 @@ static struct file *file_of(struct mapped_files *files, const struct perf_mmap2 
 	return entry->ptr;
 }
 
-static void note_mapping(struct mapped_files *files, const struct perf_mmap2 *mapping, bool running)
+static void note_mapping(struct mapped_files *files, const struct perf_mmap2 *mapping, u64 time,
+			 bool running)
 {
 	if (mapping->inode) {
 		struct file *file = file_of(files, mapping);
 
 		if (running)
-			fetch(files, file, mapping->pid);
+			fetch(files, file, mapping->pid, time);
 		else
 			*array_push(&sleeper_of(files, mapping->pid)->files) = file;
 	} else if (*mapping->path != '[' || !strncmp(mapping->path, "[anon:", 6)) {
@@ -254,7 +281,7 @@ static void note_perf_record(struct mapped_files *files, const struct perf_heade
 
 	switch (header->type) {
 	case PERF_RECORD_MMAP2:
-		note_mapping(files, (const void *)header, running);
+		note_mapping(files, (const void *)header, id->time, running);
 		break;
 	case PERF_RECORD_FORK:
 		if (running)
@@ -308,7 +335,7 @@ static void carry_as_it_is_now(struct mapped_files *files, struct capture_blob *
 		return;
 	}
 	blob->size = st.st_size;
-	backlog_add_file(files->backlog, blob, fd);
+	backlog_add_file(files->backlog, blob, fd, true);
 }
 
 /* A runtime in a container names its map after the last ID in NSpid, the one that it sees. */
