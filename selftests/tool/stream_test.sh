@@ -59,7 +59,7 @@ check_stalled_reader()
 record_long_after_wrapping()
 {
 	cp "$WORKLOADS/puppet" /tmp/veteran
-	start_recorder --user --buffer 16K --filter addr:0x400000-0x500000
+	start_recorder -e intel_pt/mtc=0,cyc=0/u --buffer 16K --filter addr:0x400000-0x500000
 	start_puppet a taskset -c 1 /tmp/veteran
 	rm /tmp/veteran
 	tell a nap 1
