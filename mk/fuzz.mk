@@ -3,7 +3,7 @@
 # make fuzz [T=capture] [FUZZ_SECONDS=60]: libFuzzer on the parsers of untrusted files.
 # Inputs and findings stay in build/fuzz/TARGET.runs/.
 
-FUZZ_TARGETS := capture jitdump binary vmcore console
+FUZZ_TARGETS := capture pipe jitdump binary vmcore console
 FUZZ_SECONDS ?= 60
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_HELPERS := $(addprefix $(BUILD)/selftests/unit/,exercise.o dead_kernel.o sketch.o)

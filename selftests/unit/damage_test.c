@@ -42,6 +42,7 @@ FIXTURE_VARIANT(damaged) {
 };
 
 FIXTURE_VARIANT_ADD(damaged, capture) { &capture_exercise, 1000 };
+FIXTURE_VARIANT_ADD(damaged, pipe) { &pipe_exercise, 500 };
 FIXTURE_VARIANT_ADD(damaged, jitdump) { &jitdump_exercise, 200 };
 FIXTURE_VARIANT_ADD(damaged, binary) { &binary_exercise, 300 };
 FIXTURE_VARIANT_ADD(damaged, vmcore) { &vmcore_exercise, 100 };

@@ -124,12 +124,12 @@ u64 exercise_capture_file(const char *path)
 	return found;
 }
 
-static void seed_capture(struct buffer *input)
+static void seed_either(struct buffer *input, bool as_pipe)
 {
 	struct ptdev_record_gap gap = { .offset = 8 };
 	struct sketch sketch;
 
-	sketch_begin(&sketch, "seed", false);
+	sketch_begin(&sketch, "seed", as_pipe);
 	sketch_blob(&sketch, (struct capture_blob){
 		.type = CAPTURE_BLOB_KERNEL, .name = KERNEL_NAME, .address = KERNEL
 	}, "the text of a kernel");
@@ -158,6 +158,16 @@ static void seed_capture(struct buffer *input)
 	put_file(input, "seed");
 }
 
+static void seed_capture(struct buffer *input)
+{
+	seed_either(input, false);
+}
+
+static void seed_pipe(struct buffer *input)
+{
+	seed_either(input, true);
+}
+
 static u64 run_capture(const u8 *input, size_t size)
 {
 	sketch_save("input", input, size);
@@ -165,6 +175,7 @@ static u64 run_capture(const u8 *input, size_t size)
 }
 
 const struct exercise capture_exercise = { "capture", seed_capture, run_capture };
+const struct exercise pipe_exercise = { "pipe", seed_pipe, run_capture };
 
 static void seed_jitdump(struct buffer *input)
 {

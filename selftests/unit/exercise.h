@@ -16,8 +16,8 @@ struct exercise {
 	u64 (*run)(const u8 *input, size_t size);
 };
 
-extern const struct exercise capture_exercise, jitdump_exercise, binary_exercise;
-extern const struct exercise vmcore_exercise, console_exercise;
+extern const struct exercise capture_exercise, pipe_exercise, jitdump_exercise;
+extern const struct exercise binary_exercise, vmcore_exercise, console_exercise;
 
 /* Reads all of the capture at @path, and returns its samples plus its bytes of trace. */
 u64 exercise_capture_file(const char *path);

@@ -7,6 +7,13 @@
 #include "capture/input.h"
 #include "unit/sketch.h"
 
+static const char tracepoint_format[] =
+	"name: event\nID: 7\nformat:\n"
+	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n\n"
+	"\tfield:char comm[16];\toffset:8;\tsize:16;\tsigned:1;\n"
+	"\tfield:__data_loc char[] path;\toffset:24;\tsize:4;\tsigned:1;\n\n"
+	"print fmt: \"%s\", REC->comm\n";
+
 static void check(struct sketch *sketch, int ret)
 {
 	if (ret)
@@ -44,6 +51,8 @@ void sketch_begin(struct sketch *sketch, const char *path, bool as_pipe)
 	attr.sample_period = 1000;
 	capture_writer_add_id(writer, capture_writer_add_event(writer, "my-clock", &attr),
 			      SKETCH_CLOCK_ID, 0, -1, -1);
+	if (as_pipe)
+		capture_writer_add_tracepoint(writer, "sketch", tracepoint_format);
 	check(sketch, capture_writer_begin(writer, &machine, 0, &sketch->err));
 }
 

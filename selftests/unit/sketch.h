@@ -19,7 +19,7 @@ struct sketch {
 	struct error err;
 };
 
-/* Has a PT event and a CPU clock. With @as_pipe the file gets perf's pipe format. */
+/* Has a PT event and a CPU clock. With @as_pipe: perf's pipe format, and tracing data. */
 void sketch_begin(struct sketch *sketch, const char *path, bool as_pipe);
 void sketch_finish(struct sketch *sketch);
 /* Finishes the file and opens it. */

@@ -267,15 +267,20 @@ static bool find_file(struct search *search)
 	       try_file(search, locate_by_debuginfod(id, true));
 }
 
-static void load_file(struct images *images, struct object *object)
+char *files_path(const struct object *object)
 {
-	struct search search = { .images = images, .object = object };
 	size_t length = strlen(object->name), suffix = strlen(DELETED_SUFFIX);
-	const char *cause = "it is not in the capture or on this machine";
 
 	if (length > suffix && !strcmp(object->name + length - suffix, DELETED_SUFFIX))
 		length -= suffix;
-	search.path = xformat("%.*s", (int)length, object->name);
+	return xformat("%.*s", (int)length, object->name);
+}
+
+static void load_file(struct images *images, struct object *object)
+{
+	struct search search = { .images = images, .object = object, .path = files_path(object) };
+	const char *cause = "it is not in the capture or on this machine";
+
 	if (object->rewritten)
 		cause = "it was overwritten before it could be copied";
 

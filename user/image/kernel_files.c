@@ -29,7 +29,7 @@ static u64 bias_of(const struct kernel *kernel, const struct symtab *symtab)
 static bool is_running_kernel(const struct build_id *id)
 {
 	size_t size;
-	u8 *notes = id->size ? sysfile_read_bytes(&size, "/sys/kernel/notes") : NULL;
+	u8 *notes = sysfile_read_bytes(&size, "/sys/kernel/notes");
 	bool found = notes && memmem(notes, size, id->bytes, id->size);
 
 	free(notes);
@@ -264,7 +264,6 @@ static void find_build_id(struct kernel *kernel, const struct capture *capture)
 		kernel->build_id.size = id->size;
 		memcpy(kernel->build_id.bytes, id->bytes, id->size);
 	}
-	kernel->is_running = is_running_kernel(&kernel->build_id);
 }
 
 int kernel_files_open(struct images *images, struct error *err)
@@ -273,6 +272,9 @@ int kernel_files_open(struct images *images, struct error *err)
 	struct kernel *kernel = &images->kernel;
 
 	find_build_id(kernel, images->capture);
+	/* perf notes no build-ids in pipes and compressed files. */
+	kernel->is_running = kernel->build_id.size ? is_running_kernel(&kernel->build_id) :
+						     files_are_local(images);
 	array_for_each(blob, &images->capture->blobs)
 		if ((*blob)->type == CAPTURE_BLOB_KALLSYMS && !options->kallsyms)
 			*array_push(&kernel->kallsyms) = (struct kallsyms){ .blob = *blob };

@@ -187,6 +187,8 @@ struct mapping {
 struct mapping mapping_of(const struct capture_record *record);
 void files_index(struct images *images);
 struct object *files_object(struct images *images, const struct mapping *mapping);
+/* Its path before any deletion, to be freed. */
+char *files_path(const struct object *object);
 void files_load(struct images *images, struct object *object);
 /* Whether files on this machine that nothing can check may be taken for the capture's. */
 bool files_are_local(const struct images *images);

@@ -70,22 +70,25 @@ static bool is_taken(int ret)
 static int save_object(struct unpacking *unpacking, struct object *object, const char **path)
 {
 	struct u64_entry *known = u64_map_insert(&unpacking->paths, (size_t)object);
-	const char *name = basename(object->name);
+	char *original, *name;
 	int ret = -EEXIST;
 
 	object_load(unpacking->images, object);
 	*path = known->ptr;
 	if (known->ptr || !object->bytes)
 		return 0;
-	known->ptr = xstrcopy(object->name);
-	if (is_plain_path(object->name))
-		ret = save_as(unpacking, object, object->name);
+	original = files_path(object);
+	name = basename(original);
+	known->ptr = xstrcopy(original);
+	if (is_plain_path(original))
+		ret = save_as(unpacking, object, original);
 	while (is_taken(ret)) {
 		free(known->ptr);
 		known->ptr = xformat("/.ptdev-%u/%.200s", ++unpacking->renamed,
 				     name[strspn(name, ".")] ? name : "file");
 		ret = is_plain_path(known->ptr) ? save_as(unpacking, object, known->ptr) : -EINVAL;
 	}
+	free(original);
 	*path = known->ptr;
 	return ret ? unpacking_failed(unpacking, -ret) : 0;
 }
