@@ -7,6 +7,8 @@ FUZZ_TARGETS := capture pipe jitdump binary vmcore console
 FUZZ_SECONDS ?= 60
 FUZZ_CFLAGS := -O1 -g -fsanitize=fuzzer-no-link,address,undefined -fno-sanitize-recover=all
 FUZZ_HELPERS := $(addprefix $(BUILD)/selftests/unit/,exercise.o dead_kernel.o sketch.o)
+FUZZ_PARSERS := $(filter $(foreach layer,base capture image rescue,$(BUILD)/user/$(layer)/%), \
+			 $(CORE_OBJECTS))
 
 .PHONY: fuzz
 fuzz: $(BUILD)/selftests/workloads/image_sample
@@ -18,6 +20,6 @@ fuzz: $(BUILD)/selftests/workloads/image_sample
 			-max_total_time=$(FUZZ_SECONDS) -verbosity=0 -print_final_stats=1); \
 	done
 
-$(BUILD)/%_fuzz: selftests/fuzz/parser_fuzz.c $(FUZZ_HELPERS) $(BUILD)/core.a
+$(BUILD)/%_fuzz: selftests/fuzz/parser_fuzz.c $(FUZZ_HELPERS) $(FUZZ_PARSERS)
 	@$(CC) $(TEST_CPPFLAGS) -DEXERCISE=$*_exercise $(USER_CFLAGS) -fsanitize=fuzzer \
 		-o $@ $^ $(USER_LDLIBS)

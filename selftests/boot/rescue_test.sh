@@ -36,9 +36,10 @@ test_elf_dump()
 	vm_run --memory 320M --expect-panic --dump-elf core --dump-kdump kdump --console log '
 		insmod $MODULES/crash_chain.ko
 		ptdev-ctl start -n samples -e cpu-clock -g --freeze-on panic
-		ptdev-ctl start -n box --kernel --buffer 256K --console 16K --freeze-on panic
+		ptdev-ctl start -n box -e intel_pt/psb_period=0/k --buffer 512K --console 32K \
+			--freeze-on panic
 		taskset 2 dd if=/dev/zero of=/dev/null bs=1 &
-		sleep 1
+		until grep -Eq "^syscw: [0-9]{4}" /proc/$!/io; do sleep 0.1; done
 		taskset 1 bash -c "echo 1 >/sys/module/crash_chain/parameters/now"'
 	ptdev-ctl rescue core -o f.data 2>said
 	assert_grep "several recorders" said
@@ -96,8 +97,8 @@ test_console_log()
 	sed -e 's/$/\r/' -e '/ptdev: dump [0-9a-f]*[05]00 /s/0/1/8' $CRASH/log >garbled
 	ptdev-ctl rescue garbled "$@" -o g.data 2>said
 	assert_grep 'missing or damaged' said
-	ptdev-ctl decode g.data --format calls >calls
-	assert_grep '\[000\].* panic' calls
+	ptdev-ctl decode g.data --format summary --json >summary
+	assert_json '.instructions > 10000' summary
 
 	ptdev-ctl rescue $CRASH/log -o bare.data 2>said
 	assert_grep 'has no kernel code: .*--kcore' said

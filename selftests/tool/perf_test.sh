@@ -14,8 +14,8 @@ perf_addresses()
 record_export()
 {
 	need_pt
-	cp /usr/bin/date /tmp/gone
-	ptdev-ctl record --per-thread -o f.data -- /tmp/gone
+	cp "$(command -v busybox)" /tmp/date
+	ptdev-ctl record --per-thread -o f.data -- /tmp/date
 }
 
 # Away from the guest's kernel and vDSO, and without the program.

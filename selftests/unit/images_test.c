@@ -237,6 +237,7 @@ TEST_F(memory, kernel_symbols_need_no_text)
 	EXPECT_STREQ("schedule", name_at(self, 1, KERNEL + 0x50, 1));
 	EXPECT_TRUE(images_kernel_symbol(self->images, "schedule", &start));
 	EXPECT_EQ(KERNEL + 0x40, start);
+	EXPECT_EQ(NULL, images_code_near(self->images, 1, ~0ULL, 1, NULL));
 	EXPECT_EQ(NULL, images_warning(self->images, 0));
 }
 

@@ -289,7 +289,8 @@ static const struct code *search_near(struct query *query, s32 pid)
 		query->time = region->since > query->time ? region->since : region->until - 1;
 		return region_code(query, region, query->images->given.regions.count);
 	}
-	if ((s64)query->address >= 0)
+	/* No range can hold the very last address. */
+	if ((s64)query->address >= 0 || query->address == ~0ULL)
 		return NULL;
 
 	/* Samples need no text, so a capture may have the kernel's symbols and no mappings. */
@@ -298,7 +299,7 @@ static const struct code *search_near(struct query *query, s32 pid)
 	page.end = page.start + min(PAGE_SIZE, ~page.start);
 	if (query->images->given.regions.count)
 		narrow_key(&page, query->address, query->address + 1);
-	return page.start < page.end ? intern(query, &page) : NULL;
+	return intern(query, &page);
 }
 
 const struct code *images_code(struct images *images, s32 pid, u64 address, u64 time,

@@ -144,8 +144,9 @@ static void note_user_mapping(struct images *images, const struct mapping *mappi
 
 	if (mapping->executable) {
 		region.object = files_object(images, mapping);
-		region.offset = region.object->kind == OBJECT_FILE ? mapping->offset : 0;
-		if (region.object->kind == OBJECT_ANONYMOUS)
+		if (region.object->kind == OBJECT_FILE)
+			region.offset = min(mapping->offset, ~mapping->length);
+		else if (region.object->kind == OBJECT_ANONYMOUS)
 			region.offset = mapping->start;
 		/* A JIT compiler maps its dump only to announce it. */
 		if (is_jitdump(mapping->path))
