@@ -25,9 +25,10 @@ test_instruction_formats_equal_the_truth()
 	decode_raw t --format insn --json | jq -r 'select(.type == "insn").ip' >got
 	assert_same got want
 
-	decode_raw t --format summary --json >summary.out
-	assert_json ".instructions == $(wc -l <want) and .calls == $(grep -c ' call$' t.truth)" summary.out
-	assert_json '[.samples, .threads, .errors, .overflows, .lost] == [0, 1, 0, 0, 0]' summary.out
+	decode_raw t --format summary --json >totals
+	assert_json ".instructions == $(wc -l <want)" totals
+	assert_json ".calls == $(grep -c ' call$' t.truth)" totals
+	assert_json '[.samples, .threads, .errors, .overflows, .lost] == [0, 1, 0, 0, 0]' totals
 	decode_raw t --format branches --json >branches.out
 	jq -r 'select(.kind == "call" or .kind == "return").from.ip' branches.out >got
 	awk '$2 == "call" || $2 == "ret" { print $1 }' t.truth >want
@@ -70,10 +71,10 @@ test_instructions_stand_in_for_time()
 
 test_selection_by_time_loses_nothing()
 {
-	local middle
+	local middle end
 
 	trace_program --psb-period 0 -o t "$WORKLOADS/depths-static" loops 3000
-	middle=$(decode_raw t --format summary --json | jq '(.start_ns + .end_ns) / 2 | floor')
+	middle=$(decode_raw t --json --function landmark | sed -n 3000p | jq .start_ns)
 	decode_raw t --format addr --to "${middle}ns" >first
 	decode_raw t --format addr --from "$((middle + 1))ns" >second
 	assert_between "$(wc -l <first)" 1000 ""
@@ -86,9 +87,9 @@ test_selection_by_time_loses_nothing()
 	decode_raw t --json --from "${middle}ns" >calls.out
 	assert_grep '"depth":3,"function":"main".*"inferred":true' calls.out
 	assert_eq "$(jq -s "map(select(.start_ns < $middle)) | length" calls.out)" 0
-	decode_raw t --format addr --from -0 >last
-	assert_eq "$(tail -1 last)" "$(tail -1 want)"
-	assert_between "$(wc -l <last)" 1 100000
+	end=$(decode_raw t --format summary --json | jq .end_ns)
+	decode_raw t --format addr --from "-$((end - middle - 1))ns" >got
+	assert_same got second
 }
 
 test_selection_by_function()
@@ -145,8 +146,9 @@ test_samples()
 	assert_json 'map(.time_ns) | . == sort' all
 	assert_json 'all(has("event", "pid", "tid", "period", "ip"))' all
 	tid=$(jq '.[-1].tid' all)
-	ptdev-ctl decode "$capture" --format summary --json -t "$tid" -C 0-1 >summary.out
-	assert_json ".samples == $(jq "map(select(.tid == $tid and .cpu <= 1)) | length" all)" summary.out
+	ptdev-ctl decode "$capture" --format summary --json -t "$tid" -C 0-1 >totals
+	assert_eq "$(jq .samples totals)" \
+		  "$(jq "map(select(.tid == $tid and .cpu < 2)) | length" all)"
 
 	assert_status 0 ptdev-ctl decode "$capture" --format addr
 	assert_grep 'holds no PT trace, only samples' stderr
@@ -164,13 +166,13 @@ test_output_that_closes_or_fills()
 	assert_grep 'cannot write to standard output: No space' errors
 }
 
-test_progress_on_a_terminal_only()
+test_progress_on_a_terminal()
 {
 	trace_program --no-truth --no-tsc -o t "$WORKLOADS/depths-static" loops 20000
 	mapfile -t images <t.args
 	# The reader is slow, so the run outlasts the delay before the first report.
-	TERM=xterm script -qec "ptdev-ctl decode --raw t.pt ${images[*]} --json |
-				{ sleep 0.8; cat >/dev/null; }" /dev/null </dev/null >screen
+	TERM=xterm script -qec "ptdev-ctl decode --raw t.pt ${images[*]} --json -j1 |
+		{ head -c 1; sleep 0.7; cat; } >/dev/null" /dev/null </dev/null >screen
 	assert_grep 'decoding: [0-9.]+% of ' screen
 }
 

@@ -10,8 +10,8 @@
 
 expect_landmarks()
 {
-	ptdev-ctl decode f.data --format summary --json >summary
-	assert_json '[.errors, .overflows, .lost] == [0, 0, 0]' summary
+	ptdev-ctl decode f.data --format summary --json >totals
+	assert_json '[.errors, .overflows, .lost] == [0, 0, 0]' totals
 	ptdev-ctl decode f.data --json >calls
 	assert_landmarks calls printed
 	assert_no_grep '"function":"[^"]*(_thunk|@plt)' calls
@@ -58,10 +58,9 @@ check_task_with_kernel()
 record_whole_machine()
 {
 	need_pt
-	ptdev-ctl start --buffer 16M
+	ptdev-ctl start --buffer 32M --freeze-on "func:exit@$WORKLOADS/exits-static"
 	defer ptdev-ctl stop
 	"$WORKLOADS/exits-static" >printed
-	ptdev-ctl disable
 	ptdev-ctl snapshot -o f.data
 }
 
@@ -69,11 +68,11 @@ check_whole_machine()
 {
 	expect_landmarks
 	expect_kernel_frames
-	assert_grep '"function":"asm_sysvec_[a-z_]*".*"kind":"interrupt"' calls
-	stacks_of finish_task_switch.isra.0 calls >stacks
+	assert_grep '"function":"asm_[a-z_]*".*"kind":"interrupt"' calls
+	stacks_of "$(grep -m 1 -o 'finish_task_switch[^"]*' calls)" calls >stacks
 	assert_grep ';__schedule$' stacks
 	assert_no_grep '__switch_to|__schedule;.*__schedule;.*__schedule;' stacks
-	# The shell was asleep in a system call when the recording began.
+	# The recording began inside the system call that started it.
 	assert_grep '"function":"do_syscall_64".*"inferred":true' calls
 }
 

@@ -23,8 +23,15 @@ static const u8 body[] = {
 	/* 09 */ 0xe8, 1, 0, 0, 0, 0xcc, 0xff, 0xe0,	/* call 0f; int3; jmp *%rax */
 };
 
-enum { DISPATCH = 0x00, CALL = 0x02, AFTER_CALL = 0x04, RET = 0x06, IRET = 0x07, STUFF = 0x09,
-       AFTER_STUFF = 0x0f };
+enum offset_in_body {
+	DISPATCH = 0x00,
+	CALL = 0x02,
+	AFTER_CALL = 0x04,
+	RET = 0x06,
+	IRET = 0x07,
+	STUFF = 0x09,
+	AFTER_STUFF = 0x0f,
+};
 
 static const char *const names[] = {
 	"a", "b", "c", "d", "e", "begin", "end", "__switch_to", "asm_exc_int3",
@@ -51,8 +58,6 @@ FIXTURE(kernel) {
 	s32 told_tid;
 	bool show_probes;
 };
-
-typedef FIXTURE_DATA(kernel) fixture_t;
 
 FIXTURE_SETUP(kernel)
 {
@@ -81,43 +86,43 @@ FIXTURE_TEARDOWN(kernel)
 	free(self->text);
 }
 
-static void start(fixture_t *self, const char *name, unsigned int offset)
+static void start(FIXTURE_DATA(kernel) *self, const char *name, unsigned int offset)
 {
 	self->ip = address_of(name) + offset;
 	encode_header(&self->pt, START_TIME, self->ip);
 }
 
-static void go(fixture_t *self, u64 ip)
+static void go(FIXTURE_DATA(kernel) *self, u64 ip)
 {
 	encode_ip(&self->pt, ppt_tip, ip);
 	self->ip = ip;
 }
 
 /* Runs the present function's branch at @offset, which leads to @ip. */
-static void branch(fixture_t *self, unsigned int offset, u64 ip)
+static void branch(FIXTURE_DATA(kernel) *self, unsigned int offset, u64 ip)
 {
 	go(self, round_down(self->ip, FUNCTION_SIZE) + offset);
 	go(self, ip);
 }
 
-static void call(fixture_t *self, const char *name)
+static void call(FIXTURE_DATA(kernel) *self, const char *name)
 {
 	branch(self, CALL, address_of(name));
 }
 
-static void return_to(fixture_t *self, const char *name)
+static void return_to(FIXTURE_DATA(kernel) *self, const char *name)
 {
 	branch(self, RET, address_of(name) + AFTER_CALL);
 }
 
-static void stuff_return_stack(fixture_t *self)
+static void stuff_return_stack(FIXTURE_DATA(kernel) *self)
 {
 	go(self, round_down(self->ip, FUNCTION_SIZE) + STUFF);
 	self->ip += AFTER_STUFF - STUFF;
 }
 
 /* Returns the interrupted address. */
-static u64 interrupt(fixture_t *self, const char *entry)
+static u64 interrupt(FIXTURE_DATA(kernel) *self, const char *entry)
 {
 	u64 ip = self->ip;
 
@@ -130,7 +135,7 @@ static u64 interrupt(fixture_t *self, const char *entry)
 static int tell(const struct decode_event *event, void *context)
 {
 	const struct decode_frame *frame = event->frame;
-	fixture_t *self = context;
+	FIXTURE_DATA(kernel) *self = context;
 
 	if (event->thread && event->thread->tid != self->told_tid) {
 		if (self->told_tid)
@@ -151,7 +156,7 @@ static int tell(const struct decode_event *event, void *context)
 	return 0;
 }
 
-static const char *story_of_ring(fixture_t *self, s32 cpu, s32 tid)
+static const char *story_of_ring(FIXTURE_DATA(kernel) *self, s32 cpu, s32 tid)
 {
 	const struct decode_request request = {
 		.want = DECODE_WANT_FRAMES | DECODE_WANT(DECODE_TRIGGER) | DECODE_WANT(DECODE_GAP),
@@ -178,7 +183,7 @@ static const char *story_of_ring(fixture_t *self, s32 cpu, s32 tid)
 	return self->text;
 }
 
-static const char *story(fixture_t *self)
+static const char *story(FIXTURE_DATA(kernel) *self)
 {
 	return story_of_ring(self, -1, 7);
 }
@@ -271,7 +276,7 @@ TEST_F(kernel, start_inside_an_interrupt)
 }
 
 /* A kprobe by int3, whose instruction runs out of line. */
-static void hit_probe(fixture_t *self)
+static void hit_probe(FIXTURE_DATA(kernel) *self)
 {
 	u64 ip = interrupt(self, "asm_exc_int3");
 
@@ -281,7 +286,7 @@ static void hit_probe(fixture_t *self)
 	go(self, ip + AFTER_STUFF);
 }
 
-static void run_probed_calls(fixture_t *self)
+static void run_probed_calls(FIXTURE_DATA(kernel) *self)
 {
 	start(self, "a", DISPATCH);
 	call(self, "b");
@@ -311,7 +316,7 @@ TEST_F(kernel, probes_can_be_shown)
 }
 
 /* Any branch to any function, as if the code were mad or the trace damaged. */
-static void take_random_step(fixture_t *self, unsigned int *seed)
+static void take_random_step(FIXTURE_DATA(kernel) *self, unsigned int *seed)
 {
 	static const u8 places[] = { DISPATCH, DISPATCH, AFTER_CALL, AFTER_CALL, AFTER_STUFF };
 	static const u8 branches[] = { CALL, CALL, CALL, RET, RET, IRET };
@@ -360,7 +365,7 @@ TEST_F(kernel, frames_nest_whatever_the_flow)
 	EXPECT_EQ(NULL, strstr(self->text, "<the trace does not fit"));
 }
 
-static void write_own(fixture_t *self, u16 kind, u64 time, void *record, size_t size)
+static void write_own(FIXTURE_DATA(kernel) *self, u16 kind, u64 time, void *record, size_t size)
 {
 	struct error err;
 
@@ -376,7 +381,7 @@ static void write_own(fixture_t *self, u16 kind, u64 time, void *record, size_t 
 
 enum { TRACE, RESUME, PAUSE, FREEZE };
 
-static void describe_recorder(fixture_t *self, enum ptdev_target target)
+static void describe_recorder(FIXTURE_DATA(kernel) *self, enum ptdev_target target)
 {
 	static const char *const labels[] = { "pt", "resume", "pause", "freeze" };
 	struct ptdev_record_recorder recorder = { .target = target };
@@ -397,7 +402,7 @@ static void describe_recorder(fixture_t *self, enum ptdev_target target)
 	}
 }
 
-static void fire(fixture_t *self, u32 probe, u64 time, u32 tid, u64 ip)
+static void fire(FIXTURE_DATA(kernel) *self, u32 probe, u64 time, u32 tid, u64 ip)
 {
 	struct ptdev_record_trigger trigger = {
 		.probe = probe,
@@ -411,13 +416,15 @@ static void fire(fixture_t *self, u32 probe, u64 time, u32 tid, u64 ip)
 	write_own(self, PTDEV_RECORD_TRIGGER, time, &trigger, sizeof(trigger));
 }
 
-static void visit(fixture_t *self, const char *name)
+static void visit(FIXTURE_DATA(kernel) *self, const char *name)
 {
 	call(self, name);
 	if (!strcmp(name, "begin") || !strcmp(name, "end"))
 		hit_probe(self);
 	return_to(self, "a");
 }
+
+#define ROUND	"?a(?begin(<resume>probe())c()end(<pause>))"
 
 /* The trace never stops, and has one TSC packet in all. */
 TEST_F(kernel, pauses_are_placed_by_their_probes)
@@ -433,8 +440,7 @@ TEST_F(kernel, pauses_are_placed_by_their_probes)
 		fire(self, PAUSE, START_TIME + 100 * round + 20, 7, address_of("end"));
 		visit(self, "d");
 	}
-	EXPECT_STREQ("?a(?begin(<resume>probe())c()end(<pause>))"
-		     "?a(?begin(<resume>probe())c()end(<pause>))", story(self));
+	EXPECT_STREQ(ROUND ROUND, story(self));
 }
 
 TEST_F(kernel, freeze_is_placed_by_its_probe)
@@ -462,7 +468,7 @@ TEST_F(kernel, freeze_by_another_thread_goes_by_time)
 	EXPECT_STREQ("a(end(probe())b() [8]<freeze> [7])", story(self));
 }
 
-static const char *story_of_two_threads(fixture_t *self)
+static const char *story_of_two_threads(FIXTURE_DATA(kernel) *self)
 {
 	start(self, "a", DISPATCH);
 	call(self, "__switch_to");

@@ -140,7 +140,7 @@ const struct command decode_command = {
 		 "--raw FILE --image IMAGE... [--cpu-model 6/94] [OPTIONS]",
 	.help = {
 		"FILE is a capture, a perf.data, or - for standard input.\n",
-		"  -f, --format FORMAT  calls     the call trace; the default (samples, without PT)\n"
+		"  -f, --format FORMAT  calls     the default: a call trace, or else the samples\n"
 		"                       insn      each instruction, disassembled\n"
 		"                       branches  each branch that was taken\n"
 		"                       addr      the address of each instruction\n"

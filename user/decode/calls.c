@@ -88,7 +88,8 @@ static inline void follow_call(struct thread *thread, const struct flow_event *e
 	top->state &= ~FRAME_LOCAL_CALL;
 	frame.site = run_locate_call(thread, event->to);
 	/* An inlined retpoline makes an indirect call by calling back into its own function. */
-	if (frame.return_to - event->to < INLINE_THUNK_SIZE && !site_is_entry(frame.site, event->to))
+	if (frame.return_to - event->to < INLINE_THUNK_SIZE &&
+	    !site_is_entry(frame.site, event->to))
 		frame.state = FRAME_HIDDEN | FRAME_PASSING;
 	enter(thread, &frame);
 }
@@ -213,12 +214,16 @@ static void jump_out_of_trace(struct thread *thread, const struct flow_event *ev
 	struct site site = event->to ? run_locate_call(thread, event->to) :
 				       run_placeholder(thread, PLACEHOLDER_UNTRACED);
 
+	/* A PLT entry's name says more than a bare address. */
+	if (top->site.function->role == ROLE_STUB && top->site.function->public.named &&
+	    !site.function->public.named)
+		site = top->site;
+
 	/* If its caller is not traced either, nothing will tell us when it returns. */
 	if (!top->return_to)
 		stack_cut(thread, stack_level(thread, thread->frames.count - 1), DECODE_UNFINISHED);
 	else if (top->state & FRAME_PASSING)
-		pass_on(thread, top->site.function->role == ROLE_STUB && !site.function->public.named ?
-			top->site : site, DECODE_UNTRACED);
+		pass_on(thread, site, DECODE_UNTRACED);
 	else
 		tail_call(thread, site, event->from, DECODE_UNTRACED);
 }

@@ -59,7 +59,8 @@ static void write_field(struct writer *out, const struct tep_format_field *field
 	if (field->flags & TEP_FIELD_IS_DYNAMIC && size == 4 && offset + size <= raw_size) {
 		u32 location = read_number(raw + offset, size, false);
 
-		offset = (location & 0xffff) + (field->flags & TEP_FIELD_IS_RELATIVE ? offset + 4 : 0);
+		offset = field->flags & TEP_FIELD_IS_RELATIVE ? offset + size : 0;
+		offset += location & 0xffff;
 		size = location >> 16;
 	}
 	if (offset + size > raw_size)

@@ -128,7 +128,8 @@ static void resume(struct thread *thread, const struct frame *trap, u64 ip)
 		recover_stack(thread, ip);
 	} else if (site.function->role == ROLE_PROBE_PAGE) {
 		thread->stepping = !(top->state & FRAME_DETOUR);
-	} else if (top->state & FRAME_DETOUR && (ip == top->return_to || !site_is_entry(site, ip))) {
+	} else if (top->state & FRAME_DETOUR &&
+		   (ip == top->return_to || !site_is_entry(site, ip))) {
 		calls_return_to(thread, ip);
 	} else if (trap->kind == DECODE_FRAME_PROBE && ip == top->return_to) {
 		/* The probed instruction was a return. */

@@ -102,7 +102,7 @@ static char *why_unselected(const struct decoder *decoder)
 		writer_str(&out, " to ");
 		writer_seconds(&out, info->end_ns);
 	} else {
-		writer_str(&out, "; 'ptdev-ctl decode --format summary' lists its threads and CPUs");
+		writer_str(&out, "; 'decode --format summary' lists its threads and CPUs");
 	}
 	return writer_take(&out);
 }
