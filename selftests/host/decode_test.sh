@@ -65,7 +65,7 @@ test_instructions_stand_in_for_time()
 {
 	trace_small --no-tsc
 	decode_raw t --function landmark >calls.out
-	assert_eq "$(xargs <calls)" "4 insn landmark 4 insn landmark"
+	assert_eq "$(xargs <calls.out)" "4 insn landmark 4 insn landmark"
 	assert_error 1 'has no time' ptdev-ctl decode --raw t.pt "${images[@]}" --from +1us
 }
 

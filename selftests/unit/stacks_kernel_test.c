@@ -49,7 +49,7 @@ static u64 address_of(const char *name)
 	return SCENE_KERNEL + i * FUNCTION_SIZE;
 }
 
-FIXTURE(kernel) {
+struct rig {
 	struct scene scene;
 	struct encoder pt;
 	u64 ip;			/* of a "jmp *%rax" that is to run next */
@@ -59,8 +59,13 @@ FIXTURE(kernel) {
 	bool show_probes;
 };
 
+FIXTURE(kernel) {
+	struct rig rig;
+};
+
 FIXTURE_SETUP(kernel)
 {
+	struct rig *rig = &self->rig;
 	u8 text[ARRAY_SIZE(names) * FUNCTION_SIZE] = {};
 	struct writer symbols;
 	char *list;
@@ -74,60 +79,62 @@ FIXTURE_SETUP(kernel)
 	writer_printf(&symbols, "%llx T _etext\n", SCENE_KERNEL + sizeof(text));
 	list = writer_take(&symbols);
 
-	self->scene = (struct scene){ .kernel = true, .config = PT_CONFIG_NORETCOMP };
-	scene_begin(&self->scene);
-	scene_kernel(&self->scene, text, sizeof(text), list);
+	rig->scene = (struct scene){ .kernel = true, .config = PT_CONFIG_NORETCOMP };
+	scene_begin(&rig->scene);
+	scene_kernel(&rig->scene, text, sizeof(text), list);
 	free(list);
 }
 
 FIXTURE_TEARDOWN(kernel)
 {
-	scene_free(&self->scene);
-	free(self->text);
+	struct rig *rig = &self->rig;
+
+	scene_free(&rig->scene);
+	free(rig->text);
 }
 
-static void start(FIXTURE_DATA(kernel) *self, const char *name, unsigned int offset)
+static void start(struct rig *rig, const char *name, unsigned int offset)
 {
-	self->ip = address_of(name) + offset;
-	encode_header(&self->pt, START_TIME, self->ip);
+	rig->ip = address_of(name) + offset;
+	encode_header(&rig->pt, START_TIME, rig->ip);
 }
 
-static void go(FIXTURE_DATA(kernel) *self, u64 ip)
+static void go(struct rig *rig, u64 ip)
 {
-	encode_ip(&self->pt, ppt_tip, ip);
-	self->ip = ip;
+	encode_ip(&rig->pt, ppt_tip, ip);
+	rig->ip = ip;
 }
 
 /* Runs the present function's branch at @offset, which leads to @ip. */
-static void branch(FIXTURE_DATA(kernel) *self, unsigned int offset, u64 ip)
+static void branch(struct rig *rig, unsigned int offset, u64 ip)
 {
-	go(self, round_down(self->ip, FUNCTION_SIZE) + offset);
-	go(self, ip);
+	go(rig, round_down(rig->ip, FUNCTION_SIZE) + offset);
+	go(rig, ip);
 }
 
-static void call(FIXTURE_DATA(kernel) *self, const char *name)
+static void call(struct rig *rig, const char *name)
 {
-	branch(self, CALL, address_of(name));
+	branch(rig, CALL, address_of(name));
 }
 
-static void return_to(FIXTURE_DATA(kernel) *self, const char *name)
+static void return_to(struct rig *rig, const char *name)
 {
-	branch(self, RET, address_of(name) + AFTER_CALL);
+	branch(rig, RET, address_of(name) + AFTER_CALL);
 }
 
-static void stuff_return_stack(FIXTURE_DATA(kernel) *self)
+static void stuff_return_stack(struct rig *rig)
 {
-	go(self, round_down(self->ip, FUNCTION_SIZE) + STUFF);
-	self->ip += AFTER_STUFF - STUFF;
+	go(rig, round_down(rig->ip, FUNCTION_SIZE) + STUFF);
+	rig->ip += AFTER_STUFF - STUFF;
 }
 
 /* Returns the interrupted address. */
-static u64 interrupt(FIXTURE_DATA(kernel) *self, const char *entry)
+static u64 interrupt(struct rig *rig, const char *entry)
 {
-	u64 ip = self->ip;
+	u64 ip = rig->ip;
 
-	encode_ip(&self->pt, ppt_fup, ip);
-	go(self, address_of(entry));
+	encode_ip(&rig->pt, ppt_fup, ip);
+	go(rig, address_of(entry));
 	return ip;
 }
 
@@ -135,188 +142,200 @@ static u64 interrupt(FIXTURE_DATA(kernel) *self, const char *entry)
 static int tell(const struct decode_event *event, void *context)
 {
 	const struct decode_frame *frame = event->frame;
-	FIXTURE_DATA(kernel) *self = context;
+	struct rig *rig = context;
 
-	if (event->thread && event->thread->tid != self->told_tid) {
-		if (self->told_tid)
-			writer_printf(&self->story, " [%d]", event->thread->tid);
-		self->told_tid = event->thread->tid;
+	if (event->thread && event->thread->tid != rig->told_tid) {
+		if (rig->told_tid)
+			writer_printf(&rig->story, " [%d]", event->thread->tid);
+		rig->told_tid = event->thread->tid;
 	}
 	if (event->type == DECODE_ENTER)
-		writer_printf(&self->story, "%s%s%s(", frame->flags & DECODE_INFERRED ? "?" : "",
+		writer_printf(&rig->story, "%s%s%s(", frame->flags & DECODE_INFERRED ? "?" : "",
 			      frame->flags & DECODE_TAIL_CALL ? "^" : "",
 			      frame->kind ? decode_frame_kind_name(frame->kind) :
 					    frame->function->name);
 	else if (event->type == DECODE_LEAVE)
-		writer_str(&self->story, frame->flags & DECODE_UNWOUND ? "!)" : ")");
+		writer_str(&rig->story, frame->flags & DECODE_UNWOUND ? "!)" : ")");
 	else if (event->type == DECODE_TRIGGER)
-		writer_printf(&self->story, "<%s>", event->trigger->text);
+		writer_printf(&rig->story, "<%s>", event->trigger->text);
 	else
-		writer_printf(&self->story, "<%s>", event->gap->text);
+		writer_printf(&rig->story, "<%s>", event->gap->text);
 	return 0;
 }
 
-static const char *story_of_ring(FIXTURE_DATA(kernel) *self, s32 cpu, s32 tid)
+static const char *story_of_ring(struct rig *rig, s32 cpu, s32 tid)
 {
 	const struct decode_request request = {
 		.want = DECODE_WANT_FRAMES | DECODE_WANT(DECODE_TRIGGER) | DECODE_WANT(DECODE_GAP),
 		.handle = tell,
-		.context = self,
+		.context = rig,
 	};
 	char path[32];
-	struct decode_options options = { .path = path, .show_probes = self->show_probes };
+	struct decode_options options = { .path = path, .show_probes = rig->show_probes };
 	struct decoder *decoder;
 	struct error err;
 
-	encode_ip(&self->pt, ppt_fup, self->ip);
-	encode_ip(&self->pt, ppt_tip_pgd, 0);
-	scene_ring(&self->scene, cpu, tid, &self->pt);
-	scene_finish(&self->scene);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", self->scene.fd);
+	encode_ip(&rig->pt, ppt_fup, rig->ip);
+	encode_ip(&rig->pt, ppt_tip_pgd, 0);
+	scene_ring(&rig->scene, cpu, tid, &rig->pt);
+	scene_finish(&rig->scene);
+	snprintf(path, sizeof(path), "/proc/rig/fd/%d", rig->scene.fd);
 
-	writer_init_memory(&self->story);
+	writer_init_memory(&rig->story);
 	decoder = decode_open(&options, &err);
 	if (!decoder || decode_run(decoder, &request, &err))
-		writer_str(&self->story, err.text);
+		writer_str(&rig->story, err.text);
 	decode_close(decoder);
-	self->text = writer_take(&self->story);
-	return self->text;
+	rig->text = writer_take(&rig->story);
+	return rig->text;
 }
 
-static const char *story(FIXTURE_DATA(kernel) *self)
+static const char *story(struct rig *rig)
 {
-	return story_of_ring(self, -1, 7);
+	return story_of_ring(rig, -1, 7);
 }
 
 TEST_F(kernel, nested_interrupts)
 {
+	struct rig *rig = &self->rig;
 	u64 first, second, third;
 
-	start(self, "a", DISPATCH);
-	call(self, "b");
-	first = interrupt(self, "asm_exc_page_fault");
-	call(self, "c");
-	second = interrupt(self, "irq_entries_start");
-	go(self, address_of("asm_common_interrupt"));
-	third = interrupt(self, "asm_exc_nmi");
-	call(self, "d");
-	return_to(self, "asm_exc_nmi");
-	branch(self, IRET, third);
-	branch(self, IRET, second);
-	return_to(self, "asm_exc_page_fault");
-	branch(self, IRET, first);
-	return_to(self, "a");
-	call(self, "e");
-	EXPECT_STREQ("a(b(page fault(c(interrupt(interrupt(d())))))e())", story(self));
+	start(rig, "a", DISPATCH);
+	call(rig, "b");
+	first = interrupt(rig, "asm_exc_page_fault");
+	call(rig, "c");
+	second = interrupt(rig, "irq_entries_start");
+	go(rig, address_of("asm_common_interrupt"));
+	third = interrupt(rig, "asm_exc_nmi");
+	call(rig, "d");
+	return_to(rig, "asm_exc_nmi");
+	branch(rig, IRET, third);
+	branch(rig, IRET, second);
+	return_to(rig, "asm_exc_page_fault");
+	branch(rig, IRET, first);
+	return_to(rig, "a");
+	call(rig, "e");
+	EXPECT_STREQ("a(b(page fault(c(interrupt(interrupt(d())))))e())", story(rig));
 }
 
 TEST_F(kernel, fault_that_is_fixed_up)
 {
-	start(self, "a", DISPATCH);
-	call(self, "b");
-	interrupt(self, "asm_exc_page_fault");
-	branch(self, IRET, address_of("b") + AFTER_STUFF);
-	return_to(self, "a");
-	call(self, "c");
-	EXPECT_STREQ("a(b(page fault())c())", story(self));
+	struct rig *rig = &self->rig;
+
+	start(rig, "a", DISPATCH);
+	call(rig, "b");
+	interrupt(rig, "asm_exc_page_fault");
+	branch(rig, IRET, address_of("b") + AFTER_STUFF);
+	return_to(rig, "a");
+	call(rig, "c");
+	EXPECT_STREQ("a(b(page fault())c())", story(rig));
 }
 
 TEST_F(kernel, retpolines_and_return_thunks)
 {
+	struct rig *rig = &self->rig;
 	u64 ip;
 
-	start(self, "a", DISPATCH);
-	call(self, "__x86_indirect_thunk_rax");
-	stuff_return_stack(self);
-	ip = interrupt(self, "asm_common_interrupt");
-	call(self, "e");
-	return_to(self, "asm_common_interrupt");
-	branch(self, IRET, ip);
-	go(self, address_of("__x86_return_thunk"));
-	branch(self, RET, address_of("b"));
+	start(rig, "a", DISPATCH);
+	call(rig, "__x86_indirect_thunk_rax");
+	stuff_return_stack(rig);
+	ip = interrupt(rig, "asm_common_interrupt");
+	call(rig, "e");
+	return_to(rig, "asm_common_interrupt");
+	branch(rig, IRET, ip);
+	go(rig, address_of("__x86_return_thunk"));
+	branch(rig, RET, address_of("b"));
 
-	go(self, address_of("__x86_indirect_thunk_rax"));
-	stuff_return_stack(self);
-	branch(self, RET, address_of("c"));
-	go(self, address_of("__x86_return_thunk"));
-	stuff_return_stack(self);
-	return_to(self, "a");
-	call(self, "d");
-	EXPECT_STREQ("a(interrupt(e())b(^c())d())", story(self));
+	go(rig, address_of("__x86_indirect_thunk_rax"));
+	stuff_return_stack(rig);
+	branch(rig, RET, address_of("c"));
+	go(rig, address_of("__x86_return_thunk"));
+	stuff_return_stack(rig);
+	return_to(rig, "a");
+	call(rig, "d");
+	EXPECT_STREQ("a(interrupt(e())b(^c())d())", story(rig));
 }
 
 TEST_F(kernel, switch_with_a_stuffed_return_stack)
 {
-	start(self, "a", DISPATCH);
-	call(self, "b");
+	struct rig *rig = &self->rig;
+
+	start(rig, "a", DISPATCH);
+	call(rig, "b");
 	for (int i = 0; i < 32; i++)
-		stuff_return_stack(self);
-	go(self, address_of("__switch_to"));
-	scene_switch(&self->scene, 0, START_TIME + 100, 7, 8);
+		stuff_return_stack(rig);
+	go(rig, address_of("__switch_to"));
+	scene_switch(&rig->scene, 0, START_TIME + 100, 7, 8);
 
-	return_to(self, "c");
-	return_to(self, "d");
-	call(self, "__switch_to");
-	scene_switch(&self->scene, 0, START_TIME + 200, 8, 7);
+	return_to(rig, "c");
+	return_to(rig, "d");
+	call(rig, "__switch_to");
+	scene_switch(&rig->scene, 0, START_TIME + 200, 8, 7);
 
-	return_to(self, "a");
-	call(self, "e");
+	return_to(rig, "a");
+	call(rig, "e");
 	EXPECT_STREQ("a(b(^__switch_to( [8]?d(?c(__switch_to())__switch_to( [7]))e()) [8]))",
-		     story_of_ring(self, 0, -1));
+		     story_of_ring(rig, 0, -1));
 }
 
 TEST_F(kernel, start_inside_an_interrupt)
 {
-	start(self, "c", AFTER_CALL);
-	return_to(self, "asm_common_interrupt");
-	branch(self, IRET, address_of("b") + AFTER_STUFF);
-	return_to(self, "a");
-	call(self, "d");
-	EXPECT_STREQ("?a(?b(?interrupt(?c()))d())", story(self));
+	struct rig *rig = &self->rig;
+
+	start(rig, "c", AFTER_CALL);
+	return_to(rig, "asm_common_interrupt");
+	branch(rig, IRET, address_of("b") + AFTER_STUFF);
+	return_to(rig, "a");
+	call(rig, "d");
+	EXPECT_STREQ("?a(?b(?interrupt(?c()))d())", story(rig));
 }
 
 /* A kprobe by int3, whose instruction runs out of line. */
-static void hit_probe(FIXTURE_DATA(kernel) *self)
+static void hit_probe(struct rig *rig)
 {
-	u64 ip = interrupt(self, "asm_exc_int3");
+	u64 ip = interrupt(rig, "asm_exc_int3");
 
-	call(self, "e");
-	return_to(self, "asm_exc_int3");
-	branch(self, IRET, address_of("kprobe_insn_page"));
-	go(self, ip + AFTER_STUFF);
+	call(rig, "e");
+	return_to(rig, "asm_exc_int3");
+	branch(rig, IRET, address_of("kprobe_insn_page"));
+	go(rig, ip + AFTER_STUFF);
 }
 
-static void run_probed_calls(FIXTURE_DATA(kernel) *self)
+static void run_probed_calls(struct rig *rig)
 {
-	start(self, "a", DISPATCH);
-	call(self, "b");
-	hit_probe(self);
-	call(self, "c");
-	call(self, "ftrace_regs_caller");
-	return_to(self, "c");
-	return_to(self, "b");
-	branch(self, RET, address_of("arch_rethook_trampoline"));
-	call(self, "e");
-	return_to(self, "arch_rethook_trampoline");
-	return_to(self, "a");
-	call(self, "d");
+	start(rig, "a", DISPATCH);
+	call(rig, "b");
+	hit_probe(rig);
+	call(rig, "c");
+	call(rig, "ftrace_regs_caller");
+	return_to(rig, "c");
+	return_to(rig, "b");
+	branch(rig, RET, address_of("arch_rethook_trampoline"));
+	call(rig, "e");
+	return_to(rig, "arch_rethook_trampoline");
+	return_to(rig, "a");
+	call(rig, "d");
 }
 
 TEST_F(kernel, probes_are_folded)
 {
-	run_probed_calls(self);
-	EXPECT_STREQ("a(b(probe()c(probe()))probe()d())", story(self));
+	struct rig *rig = &self->rig;
+
+	run_probed_calls(rig);
+	EXPECT_STREQ("a(b(probe()c(probe()))probe()d())", story(rig));
 }
 
 TEST_F(kernel, probes_can_be_shown)
 {
-	self->show_probes = true;
-	run_probed_calls(self);
-	EXPECT_STREQ("a(b(probe(e())c(probe()))probe(e())d())", story(self));
+	struct rig *rig = &self->rig;
+
+	rig->show_probes = true;
+	run_probed_calls(rig);
+	EXPECT_STREQ("a(b(probe(e())c(probe()))probe(e())d())", story(rig));
 }
 
 /* Any branch to any function, as if the code were mad or the trace damaged. */
-static void take_random_step(FIXTURE_DATA(kernel) *self, unsigned int *seed)
+static void take_random_step(struct rig *rig, unsigned int *seed)
 {
 	static const u8 places[] = { DISPATCH, DISPATCH, AFTER_CALL, AFTER_CALL, AFTER_STUFF };
 	static const u8 branches[] = { CALL, CALL, CALL, RET, RET, IRET };
@@ -325,47 +344,48 @@ static void take_random_step(FIXTURE_DATA(kernel) *self, unsigned int *seed)
 	unsigned int choice = rand_r(seed) % 12, way = rand_r(seed) % ARRAY_SIZE(branches);
 
 	if (choice < ARRAY_SIZE(branches)) {
-		branch(self, branches[choice], ip);
+		branch(rig, branches[choice], ip);
 	} else if (choice == 6) {
-		stuff_return_stack(self);
+		stuff_return_stack(rig);
 	} else if (choice == 7) {
-		interrupt(self, name);
+		interrupt(rig, name);
 	} else if (choice == 8) {
-		go(self, round_down(self->ip, FUNCTION_SIZE) + (way ? branches[way] : DISPATCH));
-		encode_ip(&self->pt, ppt_tip_pgd, 0);
-		encode_enable(&self->pt, ip);
-		self->ip = ip;
+		go(rig, round_down(rig->ip, FUNCTION_SIZE) + (way ? branches[way] : DISPATCH));
+		encode_ip(&rig->pt, ppt_tip_pgd, 0);
+		encode_enable(&rig->pt, ip);
+		rig->ip = ip;
 	} else if (choice == 9 && !way) {
-		encode_overflow(&self->pt);
-		encode_ip(&self->pt, ppt_fup, ip);
-		self->ip = ip;
+		encode_overflow(&rig->pt);
+		encode_ip(&rig->pt, ppt_fup, ip);
+		rig->ip = ip;
 	} else {
-		go(self, ip);
+		go(rig, ip);
 	}
 }
 
 TEST_F(kernel, frames_nest_whatever_the_flow)
 {
+	struct rig *rig = &self->rig;
 	unsigned int seed = 1, entered = 0;
 	int depth = 0;
 
-	start(self, "a", DISPATCH);
+	start(rig, "a", DISPATCH);
 	for (int i = 0; i < 200000; i++) {
-		take_random_step(self, &seed);
+		take_random_step(rig, &seed);
 		if (i % 1000 == 0)
-			encode_header(&self->pt, START_TIME + i, self->ip);
+			encode_header(&rig->pt, START_TIME + i, rig->ip);
 	}
-	for (const char *c = story(self); *c; c++) {
+	for (const char *c = story(rig); *c; c++) {
 		entered += *c == '(';
 		depth += (*c == '(') - (*c == ')');
 		ASSERT_GE(depth, 0);
 	}
 	EXPECT_EQ(0, depth);
 	EXPECT_GT(entered, 50000);
-	EXPECT_EQ(NULL, strstr(self->text, "<the trace does not fit"));
+	EXPECT_EQ(NULL, strstr(rig->text, "<the trace does not fit"));
 }
 
-static void write_own(FIXTURE_DATA(kernel) *self, u16 kind, u64 time, void *record, size_t size)
+static void write_own(struct rig *rig, u16 kind, u64 time, void *record, size_t size)
 {
 	struct error err;
 
@@ -376,17 +396,17 @@ static void write_own(FIXTURE_DATA(kernel) *self, u16 kind, u64 time, void *reco
 		.kind = kind,
 		.time = time,
 	};
-	capture_writer_records(self->scene.writer, record, size, &err);
+	capture_writer_records(rig->scene.writer, record, size, &err);
 }
 
 enum { TRACE, RESUME, PAUSE, FREEZE };
 
-static void describe_recorder(FIXTURE_DATA(kernel) *self, enum ptdev_target target)
+static void describe_recorder(struct rig *rig, enum ptdev_target target)
 {
 	static const char *const labels[] = { "pt", "resume", "pause", "freeze" };
 	struct ptdev_record_recorder recorder = { .target = target };
 
-	write_own(self, PTDEV_RECORD_RECORDER, 1, &recorder, sizeof(recorder));
+	write_own(rig, PTDEV_RECORD_RECORDER, 1, &recorder, sizeof(recorder));
 	for (int i = TRACE; i <= FREEZE; i++) {
 		struct {
 			struct ptdev_record_probe probe;
@@ -398,11 +418,11 @@ static void describe_recorder(FIXTURE_DATA(kernel) *self, enum ptdev_target targ
 		} };
 
 		strcpy(record.label, labels[i]);
-		write_own(self, PTDEV_RECORD_PROBE, 1, &record, sizeof(record));
+		write_own(rig, PTDEV_RECORD_PROBE, 1, &record, sizeof(record));
 	}
 }
 
-static void fire(FIXTURE_DATA(kernel) *self, u32 probe, u64 time, u32 tid, u64 ip)
+static void fire(struct rig *rig, u32 probe, u64 time, u32 tid, u64 ip)
 {
 	struct ptdev_record_trigger trigger = {
 		.probe = probe,
@@ -413,15 +433,15 @@ static void fire(FIXTURE_DATA(kernel) *self, u32 probe, u64 time, u32 tid, u64 i
 		.ip = ip,
 	};
 
-	write_own(self, PTDEV_RECORD_TRIGGER, time, &trigger, sizeof(trigger));
+	write_own(rig, PTDEV_RECORD_TRIGGER, time, &trigger, sizeof(trigger));
 }
 
-static void visit(FIXTURE_DATA(kernel) *self, const char *name)
+static void visit(struct rig *rig, const char *name)
 {
-	call(self, name);
+	call(rig, name);
 	if (!strcmp(name, "begin") || !strcmp(name, "end"))
-		hit_probe(self);
-	return_to(self, "a");
+		hit_probe(rig);
+	return_to(rig, "a");
 }
 
 #define ROUND	"?a(?begin(<resume>probe())c()end(<pause>))"
@@ -429,68 +449,76 @@ static void visit(FIXTURE_DATA(kernel) *self, const char *name)
 /* The trace never stops, and has one TSC packet in all. */
 TEST_F(kernel, pauses_are_placed_by_their_probes)
 {
-	describe_recorder(self, PTDEV_TARGET_THREADS);
-	start(self, "a", DISPATCH);
+	struct rig *rig = &self->rig;
+
+	describe_recorder(rig, PTDEV_TARGET_THREADS);
+	start(rig, "a", DISPATCH);
 	for (int round = 0; round < 2; round++) {
-		visit(self, "b");
-		visit(self, "begin");
-		fire(self, RESUME, START_TIME + 100 * round + 10, 7, address_of("begin"));
-		visit(self, "c");
-		visit(self, "end");
-		fire(self, PAUSE, START_TIME + 100 * round + 20, 7, address_of("end"));
-		visit(self, "d");
+		visit(rig, "b");
+		visit(rig, "begin");
+		fire(rig, RESUME, START_TIME + 100 * round + 10, 7, address_of("begin"));
+		visit(rig, "c");
+		visit(rig, "end");
+		fire(rig, PAUSE, START_TIME + 100 * round + 20, 7, address_of("end"));
+		visit(rig, "d");
 	}
-	EXPECT_STREQ(ROUND ROUND, story(self));
+	EXPECT_STREQ(ROUND ROUND, story(rig));
 }
 
 TEST_F(kernel, freeze_is_placed_by_its_probe)
 {
-	describe_recorder(self, PTDEV_TARGET_THREADS);
-	start(self, "a", DISPATCH);
-	visit(self, "b");
-	visit(self, "end");
-	visit(self, "c");
+	struct rig *rig = &self->rig;
+
+	describe_recorder(rig, PTDEV_TARGET_THREADS);
+	start(rig, "a", DISPATCH);
+	visit(rig, "b");
+	visit(rig, "end");
+	visit(rig, "c");
 	/* A snapshot holds it twice. */
-	fire(self, FREEZE, START_TIME + 10, 7, address_of("end"));
-	fire(self, FREEZE, START_TIME + 10, 7, address_of("end"));
-	EXPECT_STREQ("a(b()end(<freeze>))", story(self));
+	fire(rig, FREEZE, START_TIME + 10, 7, address_of("end"));
+	fire(rig, FREEZE, START_TIME + 10, 7, address_of("end"));
+	EXPECT_STREQ("a(b()end(<freeze>))", story(rig));
 }
 
 TEST_F(kernel, freeze_by_another_thread_goes_by_time)
 {
-	describe_recorder(self, PTDEV_TARGET_THREADS);
-	start(self, "a", DISPATCH);
-	visit(self, "end");
-	visit(self, "b");
-	fire(self, FREEZE, START_TIME + 10, 8, address_of("end"));
-	encode_header(&self->pt, START_TIME + 20, self->ip);
-	visit(self, "c");
-	EXPECT_STREQ("a(end(probe())b() [8]<freeze> [7])", story(self));
+	struct rig *rig = &self->rig;
+
+	describe_recorder(rig, PTDEV_TARGET_THREADS);
+	start(rig, "a", DISPATCH);
+	visit(rig, "end");
+	visit(rig, "b");
+	fire(rig, FREEZE, START_TIME + 10, 8, address_of("end"));
+	encode_header(&rig->pt, START_TIME + 20, rig->ip);
+	visit(rig, "c");
+	EXPECT_STREQ("a(end(probe())b() [8]<freeze> [7])", story(rig));
 }
 
-static const char *story_of_two_threads(FIXTURE_DATA(kernel) *self)
+static const char *story_of_two_threads(struct rig *rig)
 {
-	start(self, "a", DISPATCH);
-	call(self, "__switch_to");
-	scene_switch(&self->scene, 0, START_TIME + 100, 7, 8);
-	return_to(self, "b");
-	return story_of_ring(self, 0, -1);
+	start(rig, "a", DISPATCH);
+	call(rig, "__switch_to");
+	scene_switch(&rig->scene, 0, START_TIME + 100, 7, 8);
+	return_to(rig, "b");
+	return story_of_ring(rig, 0, -1);
 }
 
 TEST_F(kernel, pid_filter_applies_to_a_cpu)
 {
+	struct rig *rig = &self->rig;
 	struct {
 		struct ptdev_record_filter filter;
 		u64 padding;
 	} record = { .filter = { .kind = PTDEV_FILTER_PID, .probes = BIT(TRACE), .start = 8 } };
 
-	describe_recorder(self, PTDEV_TARGET_CPUS);
-	write_own(self, PTDEV_RECORD_FILTER, 1, &record, sizeof(record));
-	EXPECT_STREQ("?b(__switch_to())", story_of_two_threads(self));
+	describe_recorder(rig, PTDEV_TARGET_CPUS);
+	write_own(rig, PTDEV_RECORD_FILTER, 1, &record, sizeof(record));
+	EXPECT_STREQ("?b(__switch_to())", story_of_two_threads(rig));
 }
 
 TEST_F(kernel, comm_filter_applies_to_a_cpu)
 {
+	struct rig *rig = &self->rig;
 	struct {
 		struct ptdev_record_filter filter;
 		char name[8];
@@ -503,19 +531,20 @@ TEST_F(kernel, comm_filter_applies_to_a_cpu)
 		.name = "new",
 	};
 
-	describe_recorder(self, PTDEV_TARGET_CPUS);
-	write_own(self, PTDEV_RECORD_FILTER, 1, &record, sizeof(record));
-	scene_exec(&self->scene, 8, 1);
-	EXPECT_STREQ("?b(__switch_to())", story_of_two_threads(self));
+	describe_recorder(rig, PTDEV_TARGET_CPUS);
+	write_own(rig, PTDEV_RECORD_FILTER, 1, &record, sizeof(record));
+	scene_exec(&rig->scene, 8, 1);
+	EXPECT_STREQ("?b(__switch_to())", story_of_two_threads(rig));
 }
 
 TEST_F(kernel, cgroup_applies_to_a_cpu)
 {
+	struct rig *rig = &self->rig;
 	struct ptdev_record_member member = { .pid = 7, .tid = 7 };
 
-	describe_recorder(self, PTDEV_TARGET_CGROUP);
-	write_own(self, PTDEV_RECORD_MEMBER, 1, &member, sizeof(member));
-	EXPECT_STREQ("a(__switch_to())", story_of_two_threads(self));
+	describe_recorder(rig, PTDEV_TARGET_CGROUP);
+	write_own(rig, PTDEV_RECORD_MEMBER, 1, &member, sizeof(member));
+	EXPECT_STREQ("a(__switch_to())", story_of_two_threads(rig));
 }
 
 TEST_HARNESS_MAIN
