@@ -179,7 +179,7 @@ static const char *story_of_ring(struct rig *rig, s32 cpu, s32 tid)
 	encode_ip(&rig->pt, ppt_tip_pgd, 0);
 	scene_ring(&rig->scene, cpu, tid, &rig->pt);
 	scene_finish(&rig->scene);
-	snprintf(path, sizeof(path), "/proc/rig/fd/%d", rig->scene.fd);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", rig->scene.fd);
 
 	writer_init_memory(&rig->story);
 	decoder = decode_open(&options, &err);
