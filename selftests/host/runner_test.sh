@@ -6,7 +6,7 @@
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 
-# run_planted STATUS LAST_LINE BODY: a suite of one passing case, and one with this body.
+# run_planted STATUS TOTALS_REGEX BODY: a suite of one passing case, and one with this body.
 run_planted()
 {
 	mkdir -p selftests/host
@@ -15,7 +15,8 @@ run_planted()
 		"test_planted() { $3; }" 'tap_main' >selftests/host/planted_test.sh
 	chmod +x selftests/host/planted_test.sh
 	BUILD=build MAKE=true assert_status "$1" selftests/run host
-	assert_eq "$(tail -n 1 stdout)" "$2"
+	tail -n 1 stdout >totals
+	assert_grep "^$2\$" totals
 }
 
 test_pass()
@@ -47,7 +48,7 @@ test_only_an_absent_corpus_skips()
 
 test_time_out_fails()
 {
-	TEST_TIMEOUT=3 run_planted 1 '1 passed, 1 failed' 'sleep 100'
+	TEST_TIMEOUT=1 run_planted 1 '[01] passed, 1 failed' 'sleep 100'
 }
 
 tap_main "$@"

@@ -34,7 +34,7 @@ perf_equals_truth()
 # The trace passes the ring's watermark, a quarter of its size, and never fills it.
 record_user()
 {
-	perf_record intel_pt/cyc,ptw,psb_period=0/u -m 8,512 -- 512 ptwrite
+	perf_record intel_pt/cyc,ptw,psb_period=0/u -m 8,512 -- 768 ptwrite
 	grep NMI: /proc/interrupts >nmis
 }
 
@@ -49,7 +49,7 @@ check_user()
 	assert_grep ' [1-9]' nmis
 
 	cat truth.cpu* | grep '^# ptwrite' >written
-	assert_eq "$(wc -l <written)" 32 'the number of PTWRITEs'
+	assert_eq "$(wc -l <written)" 48 'the number of PTWRITEs'
 	while read -r value before after; do
 		time=$(awk -v value="$value" '$3 == value "" { print $4 }' written)
 		assert_between "$time" "$before" "$after" "the unit's TSC"
