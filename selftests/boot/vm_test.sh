@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
 # The VM must pass on what happens in it, or no other test could fail.
+# kernels: first
 
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"

@@ -19,7 +19,7 @@ pt_load_profile()
 	[[ $1 == none ]] || insmod "$MODULES/softpt.ko" profile="$1"
 }
 
-# pt_profile full|skylake|minimal|none: the guest's PT for the rest of this recording half.
+# pt_profile NAME|none: the guest's PT for the rest of this recording half.
 pt_profile()
 {
 	need_unit
