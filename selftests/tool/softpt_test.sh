@@ -4,6 +4,7 @@
 # The software PT unit is the yardstick of every other test, so it is checked
 # here without ptdev: stock perf records and decodes.
 # vm: --no-module
+# kernels: first
 
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
