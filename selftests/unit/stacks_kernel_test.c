@@ -325,6 +325,18 @@ TEST_F(kernel, probes_are_folded)
 	EXPECT_STREQ("a(b(probe()c(probe()))probe()d())", story(rig));
 }
 
+TEST_F(kernel, probed_call_is_emulated)
+{
+	struct rig *rig = &self->rig;
+
+	start(rig, "a", DISPATCH);
+	go(rig, address_of("a") + STUFF);
+	interrupt(rig, "asm_exc_int3");
+	branch(rig, IRET, address_of("b"));
+	call(rig, "c");
+	EXPECT_STREQ("a(probe()b(c()))", story(rig));
+}
+
 TEST_F(kernel, probes_can_be_shown)
 {
 	struct rig *rig = &self->rig;

@@ -11,20 +11,27 @@
 /* The kernel restarts a system call by stepping back over its instruction. */
 #define SYSCALL_SIZE	2
 #define INT3_OPCODE	0xcc
+#define CALL_OPCODE	0xe8
+#define CALL_SIZE	5
 
 static bool is_trap(const struct frame *frame)
 {
 	return frame->kind && frame->kind != DECODE_FRAME_SIGNAL && !(frame->state & FRAME_DETOUR);
 }
 
+static bool has_opcode(struct thread *thread, u64 ip, u8 opcode)
+{
+	u8 byte;
+
+	return images_read(thread->run->decoder->images, thread->public.pid, ip, thread->time,
+			   &byte, 1) && byte == opcode;
+}
+
 /* A program's own int3 is in its file. */
 static bool is_own_breakpoint(struct thread *thread, u64 ip)
 {
-	u8 opcode;
-
 	return !is_kernel_address(ip) && run_locate(thread, ip).function->role != ROLE_PROBE_PAGE &&
-	       images_read(thread->run->decoder->images, thread->public.pid, ip, thread->time,
-			   &opcode, 1) && opcode == INT3_OPCODE;
+	       has_opcode(thread, ip, INT3_OPCODE);
 }
 
 static bool is_probe_trap(struct thread *thread, const struct flow_event *event, struct site site)
@@ -134,6 +141,11 @@ static void resume(struct thread *thread, const struct frame *trap, u64 ip)
 	} else if (trap->kind == DECODE_FRAME_PROBE && ip == top->return_to) {
 		/* The probed instruction was a return. */
 		calls_return_to(thread, ip);
+	} else if (trap->kind == DECODE_FRAME_PROBE && has_opcode(thread, expected, CALL_OPCODE)) {
+		/* The kernel has made the call for it. */
+		calls_follow(thread, &(struct flow_event){
+			.type = FLOW_CALL, .from = expected, .size = CALL_SIZE, .to = ip,
+		});
 	} else if (trap->kind == DECODE_FRAME_PROBE || is_kernel_address(ip)) {
 		/* The kernel emulated the instruction, or went to its fix-up code. */
 		calls_jump(thread, ip, false);
