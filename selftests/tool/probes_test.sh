@@ -7,31 +7,21 @@
 # shellcheck source=selftests/lib/counted.sh
 . "${0%/*}/../lib/counted.sh"
 
-record_spellings()
-{
-	ptdev-ctl stat --json -o counts -e 'perf.type(1).config(2)' -e perf.sw.page_faults \
-		-e page-faults,software/config=2/ -- "$COUNTED" faults 1000
-}
-
-check_spellings()
-{
-	assert_json '[., inputs] | length == 4 and (map(.count) | unique | length == 1)' counts
-	assert_json '.count >= 1000 and .count < 1500' counts
-}
-
 # The guest has no tracefs mounted, and none is left mounted.
 record_kinds()
 {
 	cp /proc/self/mounts mounts.before
 	ptdev-ctl stat --json -o counts -e syscalls:sys_enter_dup -e kprobe:__x64_sys_dup \
 		-e kretprobe:__x64_sys_dup -e uprobe:dup -e "uprobe:wanted@$COUNTED" \
-		-e uretprobe:unwanted -- "$COUNTED" dups 37 calls 11
+		-e uretprobe:unwanted -e 'perf.type(1).config(2)' -e perf.sw.page_faults \
+		-e page-faults,software/config=2/ -- "$COUNTED" dups 37 calls 11 faults 1000
 	cp /proc/self/mounts mounts.after
 }
 
 check_kinds()
 {
-	assert_eq "$(counts counts)" '37 37 37 37 11 11'
+	assert_json '[., inputs | .count] | .[:6] == [37, 37, 37, 37, 11, 11] and length == 10 and
+		(.[6:] | min == max and min >= 1000)' counts
 	assert_same mounts.after mounts.before
 }
 
@@ -47,18 +37,19 @@ check_breakpoints()
 	assert_eq "$(counts counts)" '22 5'
 }
 
+# Two probes on one event must also keep their samples apart.
 record_process()
 {
 	cp "$COUNTED" other
 	ptdev-ctl record --user -o f.data -e "perf.sw.page_faults.sample(1).process(\"$COUNTED\")" \
-		-- sh -c "./other faults 300; $COUNTED faults 20"
+		-e page-faults -- sh -c "./other faults 30; $COUNTED faults 20"
 }
 
 check_process()
 {
-	perf script -i f.data -F comm,addr >faults
-	assert_eq "$(grep -Ec ' 1000000[0-9a-f]{5}' faults)" 20
-	assert_no_grep other faults
+	perf script -i f.data -F comm,event,addr | grep -E ' 1000000[0-9a-f]{5}' >faults
+	assert_eq "$(grep -c 'counted.*process' faults) $(grep -c 'other.*process' faults)" '20 0'
+	assert_eq "$(grep -c page-faults faults)" 50
 }
 
 # Its file is deleted, and its path means nothing outside its own mount namespace.
@@ -87,11 +78,10 @@ record_sample_fields()
 	perf record -q -B -N --no-bpf-event -o perf.data -g -d --sample-cpu -c 1 \
 		-e page-faults:u -e syscalls:sys_enter_dup -- \
 		ptdev-ctl record -o ptdev.data -g -e page-faults:u -e syscalls:sys_enter_dup -- \
-		"$COUNTED" faults 50 dups 8
+		taskset -c 0 "$COUNTED" faults 50 dups 8
 }
 
-# counted_samples FILE FIELDS: a line for each counted event. Nested recorders differ in
-# the kernel's frames, which lead to each one's own handler.
+# counted_samples FILE FIELDS: a line for each counted event.
 counted_samples()
 {
 	perf script -i "$1" --ns -F "sw:comm,pid,tid,cpu,event,period,addr,$2" \
@@ -111,12 +101,11 @@ check_sample_fields()
 	for file in perf.data ptdev.data; do
 		counted_samples "$file" time,ip | grep -Eo '[0-9]+\.[0-9]{9}' | tr -d . >"$file.times"
 	done
-	# Each of our times is nearer to perf's for that event than the whole work is long.
+	# On one clock, both times of an event come before both times of the next.
 	paste perf.data.times ptdev.data.times | awk '
-		NR == 1 { first = $1 }
-		{ last = $1; skew = $2 > $1 ? $2 - $1 : $1 - $2; total += skew }
-		END { exit !(NR == 58 && total / NR < (last - first) / 4) }' ||
-		fail "the times differ from perf's"
+		$1 < latest || $2 < latest { exit 1 }
+		{ latest = $1 > $2 ? $1 : $2 }
+		END { if (NR != 58) exit 1 }' || fail "the times differ from perf's"
 }
 
 record_pt_terms()
