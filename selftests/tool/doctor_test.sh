@@ -1,5 +1,7 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-or-later
+#
+# kernels: first
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
 # The programs in examples/, against the real module.
+# kernels: first
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 
@@ -26,7 +27,7 @@ record_freeze_self()
 # 128 + 128 is the first sum that is wrong.
 check_freeze_self()
 {
-	ptdev-ctl decode f.data --format calls --json >calls
+	ptdev-ctl decode f.data --format calls --json >./calls
 	assert_json '[., inputs | select(.function == "add_carelessly")] | length == 129' calls
 }
 

@@ -28,8 +28,11 @@ check_kinds()
 # Apart from the uprobes: QEMU mishandles a watchpoint in an instruction that is stepped.
 record_breakpoints()
 {
-	ptdev-ctl stat --json -o counts --user -e "mem:0x$(counted_address watched):w" \
-		-e "mem:0x$(counted_address touch):x" -- "$COUNTED" calls 11 faults 5
+	local data code
+
+	read -r data code < <("$COUNTED" addresses)
+	ptdev-ctl stat --json -o counts --user -e "mem:$data:w" -e "mem:$code:x" \
+		-- "$COUNTED" calls 11 faults 5
 }
 
 check_breakpoints()

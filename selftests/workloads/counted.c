@@ -7,7 +7,7 @@
  *	calls N		wanted() and unwanted(), which each write to "watched"
  *
  * With no arguments it takes the pairs from its input. It writes a line when it
- * is ready, and after each pair.
+ * is ready, and after each pair. "addresses" prints those of "watched" and touch().
  *
  * build: -O1 -no-pie -fno-omit-frame-pointer
  */
@@ -64,6 +64,8 @@ int main(int argc, char **argv)
 	char what[16];
 	long count;
 
+	if (argc == 2)
+		return printf("%p %p\n", &watched, touch) < 0;
 	if (mmap((void *)COUNTED_MEMORY, COUNTED_MEMORY_SIZE, PROT_READ | PROT_WRITE,
 		 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED)
 		return 1;
