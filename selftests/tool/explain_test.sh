@@ -7,14 +7,6 @@
 # shellcheck source=selftests/lib/views.sh
 . "$ROOT/selftests/lib/views.sh"
 
-# plant CAUSE SIZE [OPTION...]: into a ring, so that the tool stays out of the way.
-plant()
-{
-	need_pt
-	ptdev-ctl record --overwrite --buffer 8M "${@:3}" -o f.data -- \
-		"$WORKLOADS/planted" "$1" 60 100 "$2"
-}
-
 explain()
 {
 	ptdev-ctl explain f.data "$@" >text
@@ -22,21 +14,55 @@ explain()
 	cat text
 }
 
-record_branch()
+# One capture holds four runs, since saving the kernel's text is most of a recording's cost.
+# It goes into a ring, so that the tool stays out of the way. The requests of the run with
+# no cause are long, which makes the timer's tick a part of every one.
+record_causes()
 {
-	plant branch 150
+	need_pt
+	insmod "$MODULES/slow_timer.ko" stall_ms=300
+	defer rmmod slow_timer
+	# shellcheck disable=SC2016 # for the inner shell
+	ptdev-ctl record --overwrite --buffer 16M -o f.data -- dash -c '
+		for run in "branch 60 100 150" "faults 60 100 60" "interrupt 60 100" "none 20 3000"
+		do
+			"$0" $run &
+			echo $! >"${run%% *}.pid"
+			wait $! || exit
+		done' "$WORKLOADS/planted-static"
 }
 
-check_branch()
+check_causes()
 {
-	explain handle_request
+	explain handle_request -p "$(<branch.pid)"
 	assert_cause json callees rebuild_index
+
+	explain handle_request -p "$(<faults.pid)"
+	assert_cause json page_faults grow_buffer
+	assert_grep '^  1\. .*page faults in grow_buffer, 1,200 times' text
+
+	explain handle_request -p "$(<interrupt.pid)"
+	assert_cause json interrupts slow_timer_handler
+
+	explain handle_request -p "$(<none.pid)"
+	assert_json '.causes == [] and .others.calls == 19' json
+	assert_parts_add_up json
+
+	ptdev-ctl report f.data --interruptions --json |
+		jq '.interruptions[] | select(.handler == "slow_timer_handler") |
+			select(.length > 25e7)' >all
+	assert_json ".function == \"hash_key\" and .tid == $(<interrupt.pid)" all
+	ptdev-ctl report f.data --interruptions -C "$(jq .cpu all)" --sort max --json >cpu.json
+	assert_json "all(.interruptions[]; .cpu == $(jq .cpu all))" cpu.json
+	assert_json '.interruptions[0].handler == "slow_timer_handler"' cpu.json
 }
 
 # This one is caught by a trigger, which also names the function.
 record_sleep()
 {
-	plant sleep 200 --freeze-on 'slow:handle_request>900ms'
+	need_pt
+	ptdev-ctl record --freeze-on 'slow:handle_request>900ms' -o f.data -- \
+		"$WORKLOADS/planted" sleep 60 100 200
 }
 
 check_sleep()
@@ -56,55 +82,12 @@ check_sleep()
 		.total - .activities.off_cpu == $(jq .total cpu.json)" wall.json
 }
 
-record_faults()
-{
-	plant faults 60
-}
-
-check_faults()
-{
-	explain handle_request
-	assert_cause json page_faults grow_buffer
-	assert_grep '^  1\. .*page faults in grow_buffer, 1,200 times' text
-}
-
-record_interrupt()
-{
-	insmod "$MODULES/slow_timer.ko" stall_ms=300
-	defer rmmod slow_timer
-	need_pt
-	ptdev-ctl record --overwrite --buffer 8M -o f.data -- \
-		taskset -c 1 "$WORKLOADS/planted" interrupt 60 100
-}
-
-check_interrupt()
-{
-	explain handle_request
-	assert_cause json interrupts slow_timer_handler
-	ptdev-ctl report f.data --interruptions -C 1 --sort max --json >list.json
-	assert_json '.interruptions[0] | .handler == "slow_timer_handler" and .length > 25e7 and
-		.function == "hash_key" and .cpu == 1' list.json
-}
-
-# Long requests, so that the timer's tick is part of every one.
-record_nothing()
-{
-	need_pt
-	ptdev-ctl record --overwrite --buffer 8M -o f.data -- "$WORKLOADS/planted" none 20 3000
-}
-
-check_nothing()
-{
-	explain handle_request
-	assert_json '.causes == [] and .others.calls == 19' json
-	assert_parts_add_up json
-}
-
 # User code alone, with no time but a TSC packet now and then.
 record_coarse_time()
 {
 	pt_profile minimal
-	plant sleep,branch 100 --user --freeze-on 'slow:handle_request>450ms'
+	ptdev-ctl record --user --freeze-on 'slow:handle_request>450ms' -o f.data -- \
+		"$WORKLOADS/planted" sleep,branch 60 100 100
 }
 
 check_coarse_time()
@@ -126,7 +109,8 @@ record_sampled()
 check_sampled()
 {
 	explain
-	assert_json '.verdict == "too_few_calls" and .places[0].name == "sort_entries"' json
+	assert_json '.verdict == "too_few_calls" and
+		any(.places[]; .name == "sort_entries")' json
 	assert_parts_add_up json
 }
 

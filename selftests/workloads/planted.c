@@ -10,6 +10,7 @@
  * build planted-static: -O1 -static
  */
 #include <fcntl.h>
+#include <sched.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -118,12 +119,15 @@ static __traced void handle_request(const struct causes *causes)
 	send_reply(causes);
 }
 
-/* The module's timer strikes when it next finds this thread in hash_key(). */
+/* The module's timer, which stays on this CPU, strikes when it finds us in hash_key(). */
 static void arm_timer(void)
 {
 	int fd = open(TIMER_PARAMETER, O_WRONLY);
+	cpu_set_t here = {};
 
-	if (fd < 0 || dprintf(fd, "%lu", (unsigned long)hash_key) < 0) {
+	CPU_SET(sched_getcpu(), &here);
+	if (fd < 0 || sched_setaffinity(0, sizeof(here), &here) ||
+	    dprintf(fd, "%lu", (unsigned long)hash_key) < 0) {
 		perror(TIMER_PARAMETER);
 		exit(1);
 	}
