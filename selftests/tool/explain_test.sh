@@ -44,7 +44,10 @@ check_causes()
 	explain handle_request -p "$(<interrupt.pid)"
 	assert_cause json interrupts slow_timer_handler
 
+	# In a guest's real time, something may truly have disturbed a call; but not its own code.
 	explain handle_request -p "$(<none.pid)"
+	assert_json 'all(.causes[]; .part != "own_code" and .part != "callees")' json
+	explain handle_request -p "$(<none.pid)" --measure instructions
 	assert_json '.causes == [] and .others.calls == 19' json
 	assert_parts_add_up json
 
@@ -54,7 +57,8 @@ check_causes()
 	assert_json ".function == \"hash_key\" and .tid == $(<interrupt.pid)" all
 	ptdev-ctl report f.data --interruptions -C "$(jq .cpu all)" --sort max --json >cpu.json
 	assert_json "all(.interruptions[]; .cpu == $(jq .cpu all))" cpu.json
-	assert_json '.interruptions[0].handler == "slow_timer_handler"' cpu.json
+	assert_json 'first(.interruptions[] | select(.kind == "interrupt")).handler ==
+		"slow_timer_handler"' cpu.json
 }
 
 # This one is caught by a trigger, which also names the function.
@@ -96,14 +100,15 @@ check_coarse_time()
 	assert_json '.capture.timing == "coarse" and .slow.triggered' json
 	assert_json 'any(.causes[]; .name == "flush_log" and .part == "off_cpu" and
 		.extra > 45e7)' json
-	assert_json 'any(.causes[]; .name == "rebuild_index")' json
 	assert_parts_add_up json
+	explain --measure instructions
+	assert_cause json callees rebuild_index
 }
 
 record_sampled()
 {
 	ptdev-ctl record -e 'perf.sw.cpu_clock.hz(499)' -g --freeze-on 'slow:handle_request>200ms' \
-		-o f.data -- "$WORKLOADS/planted" branch 20 8 3000
+		-o f.data -- "$WORKLOADS/planted" branch 20 8 8000
 }
 
 check_sampled()

@@ -29,6 +29,7 @@ struct victim {
 	ARRAY_OF(struct open_interruption) open;	/* the innermost last */
 	struct interruption preemption;
 	bool preempted;
+	u64 unselected;		/* its instructions outside the selection, at the last switch */
 };
 
 struct handler {
@@ -151,12 +152,20 @@ static void event(struct track *track, const struct decode_event *happened, void
 {
 	struct interruptions *all = context;
 	struct victim *victim = array_slot(&all->victims, track->id);
+	u64 unselected = happened->thread->instructions - happened->thread->selected_instructions;
 
-	if (happened->type == DECODE_ENTER)
+	if (happened->type == DECODE_ENTER) {
 		enter(victim, track, happened->frame);
-	else if (all->analysis->measure == MEASURE_INSTRUCTIONS)
 		return;
-	else if (happened->type == DECODE_SWITCH_IN)
+	}
+	if (all->analysis->measure == MEASURE_INSTRUCTIONS)
+		return;
+
+	/* If it has run on a CPU that is not selected, nothing says how long it waited. */
+	if (unselected != victim->unselected)
+		victim->preempted = false;
+	victim->unselected = unselected;
+	if (happened->type == DECODE_SWITCH_IN)
 		switch_in(all, victim, track);
 	else if (happened->preempted && track->tid)
 		switch_out(all, victim, track);
