@@ -79,6 +79,23 @@ bool ptdev_hit_within_limit(const struct ptdev_probe_state *probe, u32 limit, u6
 	return false;
 }
 
+/*
+ * All counters of a software event are handed the same sample, and since Linux 6.3
+ * each keeps what an earlier one filled in: its identifier, time and call chain.
+ */
+static void write_own_sample(struct perf_event *event, struct perf_sample_data *data,
+			     struct pt_regs *regs)
+{
+	struct perf_sample_data own;
+
+	if (event->attr.type == PERF_TYPE_SOFTWARE) {
+		perf_sample_data_init(&own, compat_sample_has_address(data) ? data->addr : 0,
+				      data->period);
+		data = &own;
+	}
+	write_sample[event->attr.write_backward](event, data, regs);
+}
+
 static void take_sample(struct ptdev_probe_state *probe, struct perf_event *event,
 			struct perf_sample_data *data, struct pt_regs *regs)
 {
@@ -87,7 +104,7 @@ static void take_sample(struct ptdev_probe_state *probe, struct perf_event *even
 	this_cpu_inc(probe->cpus->samples);
 	if (!probe->spec.max_rate ||
 	    ptdev_hit_within_limit(probe, probe->spec.max_rate, NSEC_PER_SEC))
-		write_sample[event->attr.write_backward](event, data, regs);
+		write_own_sample(event, data, regs);
 }
 
 /* perf turns interrupts off around the handler; these tell how it was before. */
