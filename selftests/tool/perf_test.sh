@@ -28,7 +28,7 @@ check_export()
 	assert_grep '^ffffffff' got
 	perf script -i out --symfs out/symfs --call-trace >calls
 	assert_grep 'do_syscall_64' calls
-	assert_grep 'clock_gettime' calls
+	assert_grep '\[vdso\]' calls
 
 	ptdev-ctl decode out --symfs out/symfs --format addr >again
 	assert_same again want
