@@ -94,6 +94,14 @@ browser_wheel_at()
 		{ type: \"scroll\", x: $1, y: $2, deltaX: 0, deltaY: $3 }] }] }")" >/dev/null
 }
 
+# The CPU time of the page's process so far, in milliseconds.
+browser_cpu_ms()
+{
+	webdriver POST /goog/cdp/execute '{ "cmd": "Performance.enable", "params": {} }' >/dev/null
+	webdriver POST /goog/cdp/execute '{ "cmd": "Performance.getMetrics", "params": {} }' |
+		jq '.metrics[] | select(.name == "ProcessTime").value * 1000 | round'
+}
+
 browser_screenshot()
 {
 	webdriver GET /screenshot | jq -r . | base64 -d >"$1"
