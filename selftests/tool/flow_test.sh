@@ -71,11 +71,10 @@ define_probes()
 		printf '%s:flow/%s_%s %s:0x%x\n' p "$name" in "$PROGRAM" $((0x$address - 0x400000)) \
 			r "$name" out "$PROGRAM" $((0x$address - 0x400000))
 	done < <(nm "$PROGRAM") >>$TRACEFS/uprobe_events
-	cat >>$TRACEFS/kprobe_events <<-END
-		p:flow/by_ftrace __x64_sys_getppid
-		p:flow/by_int3 __x64_sys_getppid+5
-		r:flow/returning __x64_sys_getppid
-	END
+	printf '%s __x64_sys_getppid\n' p:flow/by_ftrace r:flow/returning >>$TRACEFS/kprobe_events
+	# After ftrace's call, which in some kernels an endbr64 precedes.
+	echo 'p:flow/by_int3 __x64_sys_getppid+5' 2>/dev/null >>$TRACEFS/kprobe_events ||
+		echo 'p:flow/by_int3 __x64_sys_getppid+9' >>$TRACEFS/kprobe_events
 }
 
 record_user_code()
