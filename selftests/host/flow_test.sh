@@ -23,7 +23,7 @@ check_exact()
 		decode_raw "$1" --format addr "$options" >got
 		assert_same got want
 	done
-	decode_raw "$1" --format summary --json >summary
+	decode_raw "$1" --format summary --json >./summary
 	assert_json ".errors == 0 and .instructions == $(wc -l <want)" summary
 	rm got want
 }
@@ -101,9 +101,9 @@ test_corpus_addresses()
 		       --cpu-model 6/94)
 		expected=$(corpus_case "$name" '["trace.pt"]["libipt_2.0.5_insn"]')
 		for engine in walker libipt; do
-			ptdev-ctl decode "${input[@]}" --engine $engine --format addr >got
+			ptdev-ctl decode "${input[@]}" --engine "$engine" --format addr >got
 			assert_eq "$(sha256sum <got)" "$(jq -r .address_sha256 <<<"$expected")  -"
-			ptdev-ctl decode "${input[@]}" --engine $engine --format summary --json >summary
+			ptdev-ctl decode "${input[@]}" --engine "$engine" --format summary --json >./summary
 			assert_eq "$(jq -c '[.instructions, .overflows, .errors]' summary)" \
 				  "$(jq -c '[.instructions, .overflows, .errors]' <<<"$expected")"
 		done
@@ -130,14 +130,14 @@ test_corpus_packets()
 
 	need_corpus
 	for name in xdc-unzip xdc-mruby xdc-kernel-packets; do
-		ptdev-ctl decode --raw "$CORPUS/$name/trace.pt" --format packets --json >packets
+		ptdev-ctl decode --raw "$CORPUS/$name/trace.pt" --format packets --json >./packets
 		assert_eq "$(count_packets -1 <packets)" \
 			  "$(corpus_case "$name" '["trace.pt"].packets | {tnt_bits, by_type}')"
 	done
 	for name in perf-pt-percpu perf-pt-percpu-piped; do
-		ptdev-ctl decode "$CORPUS/$name/perf.data" --format packets --json >packets
+		ptdev-ctl decode "$CORPUS/$name/perf.data" --format packets --json >./packets
 		for cpu in 0 3; do
-			assert_eq "$(count_packets $cpu <packets)" "$(corpus_case "$name" \
+			assert_eq "$(count_packets "$cpu" <packets)" "$(corpus_case "$name" \
 				"[\"aux-cpu$cpu.pt\"][\"libipt_2.0.5_packets\"] | {tnt_bits, by_type}")"
 		done
 	done

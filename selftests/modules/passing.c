@@ -5,7 +5,7 @@
 
 static noinline void passing_visit(void)
 {
-	yield();
+	schedule_timeout_uninterruptible(1);
 	/* No tail call: the function returns by its own code. */
 	barrier();
 }

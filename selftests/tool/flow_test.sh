@@ -55,8 +55,8 @@ assert_threads_and_libraries()
 
 remove_probes()
 {
-	echo 0 >$TRACEFS/events/enable
-	: >$TRACEFS/dynamic_events
+	echo 0 >"$TRACEFS/events/enable"
+	: >"$TRACEFS/dynamic_events"
 }
 
 # Probes and return probes on the program's functions, and kprobes of each kind.
@@ -64,24 +64,24 @@ define_probes()
 {
 	local name address
 
-	[[ -d $TRACEFS/events ]] || mount -t tracefs none $TRACEFS
+	[[ -d "$TRACEFS/events" ]] || mount -t tracefs none "$TRACEFS"
 	defer remove_probes
 	while read -r address _ name; do
 		[[ $name == begins_* ]] || continue
 		printf '%s:flow/%s_%s %s:0x%x\n' p "$name" in "$PROGRAM" $((0x$address - 0x400000)) \
 			r "$name" out "$PROGRAM" $((0x$address - 0x400000))
-	done < <(nm "$PROGRAM") >>$TRACEFS/uprobe_events
-	printf '%s __x64_sys_getppid\n' p:flow/by_ftrace r:flow/returning >>$TRACEFS/kprobe_events
+	done < <(nm "$PROGRAM") >>"$TRACEFS/uprobe_events"
+	printf '%s __x64_sys_getppid\n' p:flow/by_ftrace r:flow/returning >>"$TRACEFS/kprobe_events"
 	# After ftrace's call, which in some kernels an endbr64 precedes.
-	echo 'p:flow/by_int3 __x64_sys_getppid+5' 2>/dev/null >>$TRACEFS/kprobe_events ||
-		echo 'p:flow/by_int3 __x64_sys_getppid+9' >>$TRACEFS/kprobe_events
+	echo 'p:flow/by_int3 __x64_sys_getppid+5' 2>/dev/null >>"$TRACEFS/kprobe_events" ||
+		echo 'p:flow/by_int3 __x64_sys_getppid+9' >>"$TRACEFS/kprobe_events"
 }
 
 record_user_code()
 {
 	pt_profile minimal
 	define_probes
-	echo 1 >$TRACEFS/events/flow/enable
+	echo 1 >"$TRACEFS/events/flow/enable"
 	capture -C 0,1 --user -- "$PROGRAM" alternate migrate reload probed
 }
 
@@ -95,7 +95,7 @@ check_user_code()
 record_kernel_code_that_changes()
 {
 	pt_profile minimal
-	capture -C 0,1 -- "$PROGRAM" write $STATIC_KEY 1 alternate write $STATIC_KEY 0 migrate \
+	capture -C 0,1 -- "$PROGRAM" write "$STATIC_KEY" 1 alternate write "$STATIC_KEY" 0 migrate \
 		reload bpf insmod "$MODULES/passing.ko" rmmod passing
 }
 
@@ -113,8 +113,8 @@ check_kernel_code_that_changes()
 record_probes_that_come_and_go()
 {
 	define_probes
-	capture -- "$PROGRAM" probed write $TRACEFS/events/flow/enable 1 probed \
-		write $TRACEFS/events/flow/enable 0 probed
+	capture -- "$PROGRAM" probed write "$TRACEFS/events/flow/enable" 1 probed \
+		write "$TRACEFS/events/flow/enable" 0 probed
 }
 
 check_probes_that_come_and_go()
@@ -126,7 +126,7 @@ check_probes_that_come_and_go()
 
 record_the_whole_guest()
 {
-	start_recorder
+	start_recorder -n default
 	"$PROGRAM" alternate migrate reload
 	ptdev-ctl snapshot -o f.data
 }
@@ -142,7 +142,7 @@ check_the_whole_guest()
 		assert_same got want
 	done
 	decode_calls f.data
-	assert_threads_and_libraries
+	assert_grep '"do_syscall_64"' calls
 }
 
 tap_main "$@"

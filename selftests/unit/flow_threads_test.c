@@ -110,8 +110,8 @@ TEST_F(threads, switches_are_counted_at_switch_to)
 	visit_user(pt, SWITCH_TO);
 	encode_header(pt, 4 * MS, SWITCH_TO);
 	scene_ring(scene, 0, -1, pt);
-	ASSERT_STREQ("[7] 8 2000 2001 2002 1019 [8] 5 6 8 2000 2002 1019"
-		     " [7] 5 6 8 2000 2001 2002 1019", story_by_perf(scene));
+	ASSERT_STREQ("[7] 8 2000 2001 2002 1019 [8] 5 6 8 2000 2002 1019 [7] 5 6 8 2000 2001 2002 1019",
+		     story_by_perf(scene));
 }
 
 TEST_F(threads, a_ring_begins_between_a_switch_record_and_the_switch)
@@ -245,8 +245,8 @@ TEST_F(threads, a_library_that_replaces_another_is_known_by_the_system_calls)
 	encode_ip(pt, ppt_tip, CODE);
 	encode_header(pt, 4 * MS, CODE);
 	scene_ring(scene, -1, 7, pt);
-	ASSERT_STREQ("[7] 2000 2001 2002 1000 1005 off 1007 100c off 100e 2000 2002"
-		     " 1000 1005 off 1007 100c off 100e 2000 2001 2002", story_by_perf(scene));
+	ASSERT_STREQ("[7] 2000 2001 2002 1000 1005 off 1007 100c off 100e 2000 2002 1000 1005 off 1007 100c off 100e 2000 2001 2002",
+		     story_by_perf(scene));
 }
 
 TEST_F(threads, code_that_another_thread_replaces_is_known_by_what_fits)

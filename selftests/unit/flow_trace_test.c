@@ -123,10 +123,10 @@ TEST_F(trace, an_unknown_packet_costs_the_rest_of_its_segment)
 
 TEST_F(trace, an_address_may_end_like_a_psb)
 {
+	static const u8 code[] = { [0x202] = 0xff, 0xe0 };
 	struct encoder *pt = begin(self, 0, 4);
 
-	scene_map(&self->scene, PID, 1, 0x408000, "/other", (u8[0x204]){ [0x202] = 0xff, 0xe0 },
-		  0x204);
+	scene_map(&self->scene, PID, 1, 0x408000, "/other", code, sizeof(code));
 	encode_ip(pt, ppt_tip, 0x408202);
 	encode_header(pt, 2000, 0x408202);
 	leave(pt);
@@ -135,9 +135,10 @@ TEST_F(trace, an_address_may_end_like_a_psb)
 
 TEST_F(trace, an_instruction_may_lie_in_two_mappings)
 {
+	static const u8 page[] = { [4094] = 0x90, 0xff };
 	struct encoder *pt = begin(self, 0, 4);
 
-	scene_map(&self->scene, PID, 1, LIBRARY, "/one", (u8[4096]){ [4094] = 0x90, 0xff }, 4096);
+	scene_map(&self->scene, PID, 1, LIBRARY, "/one", page, sizeof(page));
 	scene_map(&self->scene, PID, 1, LIBRARY + 4096, "/two", "\xe0", 1);
 	encode_ip(pt, ppt_tip, LIBRARY + 4094);
 	leave(pt);
@@ -337,11 +338,11 @@ TEST_F(trace, event_trace_and_pebs_packets_are_passed)
 	struct encoder *pt = begin(self, 0, 0);
 
 	/* A block whose item looks like a TNT, and its FUP. */
-	encode_bytes(pt, "\x02\x63\x81" "\x04\x06\x06\x06\x06" "\x02\xb3", 10);
+	encode_bytes(pt, "\x02\x63\x81\x04\x06\x06\x06\x06\x02\xb3", 10);
 	encode_ip(pt, ppt_fup, CODE + 1);
 	encode_bit(pt, false);
 	/* A page fault, with its address. */
-	encode_bytes(pt, "\x02\x53\x00\x06\x06\x06\x06\x06\x06\x06\x06" "\x02\x13\x81\x0e", 15);
+	encode_bytes(pt, "\x02\x53\x00\x06\x06\x06\x06\x06\x06\x06\x06\x02\x13\x81\x0e", 15);
 	trap(pt, CODE + 4, CODE + 4);
 	leave(pt);
 	ASSERT_STREQ("[7] 1000 1001 1003 interrupt off 1004 100b off",
@@ -361,8 +362,8 @@ TEST_F(trace, uprobes_step_different_instructions_in_one_slot)
 	trap(pt, UPROBES, CODE + 0x28);
 	trap(pt, CODE + 0x28, CODE + 0x29);
 	encode_ip(pt, ppt_tip_pgd, 0);
-	ASSERT_STREQ("[7] 1006 breakpoint off e080 breakpoint off breakpoint off e080"
-		     " breakpoint off breakpoint off 1029 off", scene_story(finish(self)));
+	ASSERT_STREQ("[7] 1006 breakpoint off e080 breakpoint off breakpoint off e080 breakpoint off breakpoint off 1029 off",
+		     scene_story(finish(self)));
 }
 
 TEST_F(trace, a_slot_is_passed_though_its_breakpoint_was_not_seen)
@@ -454,8 +455,8 @@ TEST_F(trace, packets_are_listed_with_their_payloads)
 		sprintf(list + strlen(list), "%llu %s %s;", packet->offset, packet->name,
 			packet->payload);
 	packets_close(packets);
-	ASSERT_STREQ("0 psb ;16 tsc 1000;24 psbend ;26 mode 64-bit;28 tip_pge 401000;33 tnt_8 TN;"
-		     "34 bad 3 bytes skipped;37 psb ;53 psbend ;", list);
+	ASSERT_STREQ("0 psb ;16 tsc 1000;24 psbend ;26 mode 64-bit;28 tip_pge 401000;33 tnt_8 TN;34 bad 3 bytes skipped;37 psb ;53 psbend ;",
+		     list);
 }
 
 TEST_HARNESS_MAIN

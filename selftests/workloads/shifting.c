@@ -134,7 +134,7 @@ static void run_bpf(const char *name, int loops)
 	int fd;
 
 	load.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
-	load.insn_cnt = sizeof(insns) / sizeof(insns[0]);
+	load.insn_cnt = sizeof(insns) / sizeof(struct bpf_insn);
 	load.insns = (unsigned long)insns;
 	load.license = (unsigned long)"GPL";
 	snprintf(load.prog_name, sizeof(load.prog_name), "%s", name);
@@ -150,10 +150,8 @@ static void run_bpf(const char *name, int loops)
 }
 
 /* The kernel steps the first two in a slot, and emulates the first instruction of the others. */
-void begins_plainly(void);
-void begins_with_return(void);
-void begins_with_push(void);
-void begins_with_call(void);
+typedef void function(void);
+function begins_plainly, begins_with_return, begins_with_push, begins_with_call;
 __asm__(
 "	.macro function name\n"
 "	.globl \\name; .type \\name, @function; \\name:\n"

@@ -11,6 +11,8 @@
 
 #define CLOCK_RATE_SHIFT	32
 
+typedef __uint128_t u128;
+
 struct clock_config {
 	enum flow_clock kind;
 	struct capture_clock to_time;
@@ -49,7 +51,7 @@ void clock_cbr(struct trace_clock *clock, u32 ratio);
 
 static inline u64 clock_estimate(const struct trace_clock *clock)
 {
-	unsigned __int128 elapsed = (unsigned __int128)clock->cycles * clock->rate;
+	u128 elapsed = (u128)clock->cycles * clock->rate;
 
 	return clock->anchor + (u64)(elapsed >> CLOCK_RATE_SHIFT);
 }

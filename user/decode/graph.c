@@ -266,6 +266,12 @@ static bool is_watched(const struct graphs *graphs, const struct block *block)
 	return false;
 }
 
+/* Blocks that are never reached would only thin the others out in the cache. */
+static bool goes_on_after(enum insn_kind kind)
+{
+	return kind == INSN_CONDITIONAL || insn_is_call(kind) || !insn_is_branch(kind);
+}
+
 /* The lock is held. Other threads may be reading @block's offset, graph and chain. */
 static void publish(struct graphs *graphs, struct block *block, const struct draft *draft)
 {
@@ -273,7 +279,7 @@ static void publish(struct graphs *graphs, struct block *block, const struct dra
 	struct graph *graph = block_extra(block)->graph;
 	u8 kind = from->count && is_watched(graphs, block) ? BLOCK_WATCHED : from->kind;
 
-	if (from->count)
+	if (from->count && goes_on_after(from->exit))
 		block->after = add_block(graphs, graph, block->offset + from->size);
 	if (from->exit == INSN_CONDITIONAL || from->exit == INSN_JUMP || from->exit == INSN_CALL) {
 		block->next[1] = add_block(graphs, graph, draft->target);

@@ -26,7 +26,7 @@ enum block_kind {
 
 struct block {
 	union {
-		struct block *next[2];	/* the one after it, and a direct branch's target */
+		struct block *next[2];	/* after it, if it can go on; a direct target */
 		struct {
 			struct block *after;
 			/* Where an indirect jump stays in its function, from @offset. */

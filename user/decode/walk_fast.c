@@ -9,8 +9,6 @@
 
 #include "decode/walker.h"
 
-#define hot_inline	inline __attribute__((__always_inline__))
-
 /* The part of the walker that lives in registers. */
 struct sprint {
 	struct walker *w;
@@ -24,7 +22,7 @@ struct sprint {
 	struct flow_event *event;
 };
 
-static hot_inline void emit(struct sprint *s, enum flow_type type, u64 from, u64 to, u8 size,
+static __always_inline void emit(struct sprint *s, enum flow_type type, u64 from, u64 to, u8 size,
 			    u16 flags)
 {
 	*s->event++ = (struct flow_event){
@@ -39,7 +37,7 @@ static hot_inline void emit(struct sprint *s, enum flow_type type, u64 from, u64
 	s->w->reported = s->instructions;
 }
 
-static hot_inline void count_block(struct sprint *s)
+static __always_inline void count_block(struct sprint *s)
 {
 	s->instructions += s->block->count;
 	if (s->detail == FLOW_DETAIL_INSNS)
@@ -49,13 +47,13 @@ static hot_inline void count_block(struct sprint *s)
 }
 
 /* The same for a block whose branch has a packet, which tells the time. */
-static hot_inline void count_traced_block(struct sprint *s)
+static __always_inline void count_traced_block(struct sprint *s)
 {
 	count_block(s);
 	s->w->time = s->w->scan.clock.now;
 }
 
-static hot_inline void emit_branch(struct sprint *s, enum flow_type type, u64 to, u16 flags)
+static __always_inline void emit_branch(struct sprint *s, enum flow_type type, u64 to, u16 flags)
 {
 	const struct block *block = s->block;
 
@@ -66,14 +64,14 @@ static hot_inline void emit_branch(struct sprint *s, enum flow_type type, u64 to
 	     block->last_size, flags);
 }
 
-static hot_inline void push_return(struct sprint *s)
+static __always_inline void push_return(struct sprint *s)
 {
 	s->w->calls++;
 	__builtin_prefetch(s->block->after);
 	walk_push(s->w, (struct position){ s->block->after, s->bias });
 }
 
-static hot_inline bool look_up(struct sprint *s)
+static __always_inline bool look_up(struct sprint *s)
 {
 	u64 address = s->bias + s->block->offset;
 	const struct block *block = target_cached(s->w, address);
@@ -86,7 +84,7 @@ static hot_inline bool look_up(struct sprint *s)
 }
 
 /* A block that needs no packet. */
-static hot_inline bool run_untraced(struct sprint *s, unsigned int kind)
+static __always_inline bool run_untraced(struct sprint *s, unsigned int kind)
 {
 	const struct block *block = s->block;
 
@@ -106,7 +104,7 @@ static hot_inline bool run_untraced(struct sprint *s, unsigned int kind)
 	return true;
 }
 
-static hot_inline void run_conditional(struct sprint *s)
+static __always_inline void run_conditional(struct sprint *s)
 {
 	const struct block *block = s->block;
 	bool taken = tnt_take(&s->tnt);
@@ -121,7 +119,7 @@ static hot_inline void run_conditional(struct sprint *s)
 	s->block = block->next[taken];
 }
 
-static hot_inline bool run_compressed_return(struct sprint *s)
+static __always_inline bool run_compressed_return(struct sprint *s)
 {
 	struct position to;
 
@@ -136,12 +134,12 @@ static hot_inline bool run_compressed_return(struct sprint *s)
 	return true;
 }
 
-static hot_inline bool is_indirect(unsigned int kind)
+static __always_inline bool is_indirect(unsigned int kind)
 {
 	return kind - INSN_RETURN <= INSN_INDIRECT_CALL - INSN_RETURN;
 }
 
-static hot_inline bool run_indirect(struct sprint *s, unsigned int kind, u64 to)
+static __always_inline bool run_indirect(struct sprint *s, unsigned int kind, u64 to)
 {
 	const struct block *target = target_cached(s->w, to), *block = s->block;
 
@@ -162,29 +160,29 @@ static hot_inline bool run_indirect(struct sprint *s, unsigned int kind, u64 to)
 	return true;
 }
 
-static hot_inline bool may_read(const struct sprint *s, const u8 *end)
+static __always_inline bool may_read(const struct sprint *s, const u8 *end)
 {
 	return s->pos < end && (s->detail == FLOW_DETAIL_COUNTS || s->event < s->w->spare_events);
 }
 
-static hot_inline bool is_tip(u8 opcode)
+static __always_inline bool is_tip(u8 opcode)
 {
 	return (opcode & OPCODE_IP_MASK) == OPCODE_TIP && packet_ip_size(opcode);
 }
 
-static hot_inline u64 tip_address(const struct sprint *s)
+static __always_inline u64 tip_address(const struct sprint *s)
 {
 	return packet_ip(*s->pos, load_u64(s->pos + 1), s->w->scan.state.last_ip);
 }
 
-static hot_inline void pass_tip(struct sprint *s, u64 address)
+static __always_inline void pass_tip(struct sprint *s, u64 address)
 {
 	s->w->scan.state.last_ip = address;
 	s->pos += 1 + packet_ip_size(*s->pos);
 	s->fuel = WALK_FUEL;
 }
 
-static hot_inline bool run_deferred_tip(struct sprint *s, unsigned int kind, const u8 *end)
+static __always_inline bool run_deferred_tip(struct sprint *s, unsigned int kind, const u8 *end)
 {
 	u64 to;
 
@@ -197,7 +195,7 @@ static hot_inline bool run_deferred_tip(struct sprint *s, unsigned int kind, con
 	return true;
 }
 
-static hot_inline bool run_bits(struct sprint *s, const u8 *end)
+static __always_inline bool run_bits(struct sprint *s, const u8 *end)
 {
 	do {
 		unsigned int kind = block_kind(s->block);
@@ -212,7 +210,7 @@ static hot_inline bool run_bits(struct sprint *s, const u8 *end)
 	return true;
 }
 
-static hot_inline bool run_to_tip(struct sprint *s, u64 to)
+static __always_inline bool run_to_tip(struct sprint *s, u64 to)
 {
 	for (;;) {
 		unsigned int kind = block_kind(s->block);
@@ -225,7 +223,7 @@ static hot_inline bool run_to_tip(struct sprint *s, u64 to)
 }
 
 /* Padding, MTC, and CYC of up to two bytes. */
-static hot_inline bool pass_timing(struct sprint *s, u8 opcode)
+static __always_inline bool pass_timing(struct sprint *s, u8 opcode)
 {
 	struct scanner *scan = &s->w->scan;
 	u64 cycles = opcode >> 3;
@@ -249,7 +247,7 @@ static hot_inline bool pass_timing(struct sprint *s, u8 opcode)
 	return true;
 }
 
-static hot_inline void run_packets(struct sprint *s)
+static __always_inline void run_packets(struct sprint *s)
 {
 	struct walker *w = s->w;
 	const u8 *end = w->scan.end - PACKET_MAX_SIZE;
@@ -286,7 +284,7 @@ static hot_inline void run_packets(struct sprint *s)
 	}
 }
 
-static hot_inline void sprint(struct walker *w, enum flow_detail detail)
+static __always_inline void sprint(struct walker *w, enum flow_detail detail)
 {
 	struct sprint s = {
 		.w = w,
@@ -309,6 +307,7 @@ static hot_inline void sprint(struct walker *w, enum flow_detail detail)
 	w->next_event = s.event;
 }
 
+/* Everything above is inlined here, so that struct sprint never reaches memory. */
 __attribute__((__flatten__)) void walk_fast(struct walker *w)
 {
 	if ((w->goal.type != ITEM_NONE && w->goal.type != ITEM_TIP) || w->scan.mode != w->mode ||

@@ -295,8 +295,9 @@ static enum walk_stop on_instruction(struct walker *w, const struct pt_insn *ins
 
 	walk_watch(w, insn->ip);
 	walk_count(w, block, insn->ip, 1);
-	reference->expected = insn->ip + block->next[insn_is_branch(block->exit) &&
-						     !insn_needs_trace(block->exit)]->offset;
+	reference->expected = insn->ip + insn->size;
+	if (block->exit == INSN_JUMP || block->exit == INSN_CALL)
+		reference->expected = insn->ip + block->next[1]->offset;
 	if (block->remap)
 		reference->remap = block->remap;
 	if (!insn_is_branch(block->exit))
