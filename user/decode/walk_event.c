@@ -114,7 +114,8 @@ void walk_branch_out(struct walker *w, const struct block *block, u64 from, u64 
 {
 	bool comes_back = block && (insn_is_call(block->exit) || block->exit == INSN_FAR_CALL);
 
-	w->jumped_out = !comes_back && !(block && block->exit == INSN_RETURN);
+	w->jumped_out = !block || (!comes_back && block->exit != INSN_RETURN &&
+				   !insn_is_far(block->exit));
 	w->carry.resume = 0;
 	if (block)
 		walk_branch(w, block, from, to, flags | FLOW_UNTRACED);
