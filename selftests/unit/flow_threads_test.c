@@ -60,7 +60,7 @@ FIXTURE_TEARDOWN(threads)
 }
 
 /* Processes 7 and 8 have different code at LIBRARY. */
-static struct scene *begin(FIXTURE_DATA(threads) *self, bool with_kernel)
+static struct scene *begin(struct _test_data_threads *self, bool with_kernel)
 {
 	struct scene *scene = &self->scene;
 

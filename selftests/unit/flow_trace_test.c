@@ -55,7 +55,7 @@ FIXTURE_TEARDOWN(trace)
 }
 
 /* Starts a trace that is enabled at @offset of the program. */
-static struct encoder *begin(FIXTURE_DATA(trace) *self, u32 cpu_model, u64 offset)
+static struct encoder *begin(struct _test_data_trace *self, u32 cpu_model, u64 offset)
 {
 	self->scene.cpu_model = cpu_model;
 	scene_begin(&self->scene);
@@ -65,7 +65,7 @@ static struct encoder *begin(FIXTURE_DATA(trace) *self, u32 cpu_model, u64 offse
 	return &self->pt;
 }
 
-static struct scene *finish(FIXTURE_DATA(trace) *self)
+static struct scene *finish(struct _test_data_trace *self)
 {
 	scene_ring(&self->scene, -1, PID, &self->pt);
 	scene_finish(&self->scene);
