@@ -40,6 +40,9 @@ $(TESTS)/%.o: selftests/%.c | $(KERNEL_TOOLS)
 	@$(CC) $(TEST_CPPFLAGS) $(CPPFLAGS) $(USER_CFLAGS) -Wno-missing-prototypes \
 		-MMD -MP -c -o $@ $<
 
+# The harness defines a few of the same macros, and gives way only if it comes second.
+$(TESTS)/unit/%.o: TEST_CPPFLAGS += -include base/macros.h
+
 $(UNIT_TESTS): %: %.o $(call test_helpers,unit) $(BUILD)/core.a
 	@$(CC) $(USER_CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LDLIBS)
 

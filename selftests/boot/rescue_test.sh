@@ -36,7 +36,7 @@ test_elf_dump()
 	vm_run --memory 320M --expect-panic --dump-elf core --dump-kdump kdump --console log '
 		insmod $MODULES/crash_chain.ko
 		ptdev-ctl start -n samples -e cpu-clock -g --freeze-on panic
-		ptdev-ctl start -n box -e intel_pt/psb_period=0/k --buffer 512K --console 32K \
+		ptdev-ctl start -n box --kernel --buffer 512K --console 32K \
 			--freeze-on panic
 		taskset 2 dd if=/dev/zero of=/dev/null bs=1 &
 		until grep -Eq "^syscw: [0-9]{4}" /proc/$!/io; do sleep 0.1; done

@@ -52,6 +52,9 @@ static int add_probes(struct session *session, struct error *err)
 
 		session->fell_back = !strstr(probe, "intel_pt");
 		session->spec->options.call_chains |= session->fell_back;
+		/* Decoding begins at a PSB, and the console gets only a few kilobytes. */
+		if (plan->console_size && !session->fell_back)
+			probe = "intel_pt/psb_period=0/";
 		return spec_add_probes(session->spec, probe, err);
 	}
 	for (size_t i = 0; i < plan->probes.count && !ret; i++)
