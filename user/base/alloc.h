@@ -18,7 +18,7 @@ char *xstrcopy(const char *text);
 char *xformat(const char *fmt, ...) __printf(1, 2);
 
 /* A growing array, empty when zeroed. Free it with free(array.items). */
-#define ARRAY_OF(type)	struct { type *items; size_t count, capacity; }
+#define ARRAY_OF(item_t)	struct { item_t *items; size_t count, capacity; }
 
 void *array_grow(void *items, size_t *capacity, size_t item_size);
 
@@ -33,7 +33,7 @@ void *array_grow(void *items, size_t *capacity, size_t item_size);
 })
 
 #define array_for_each(item, array)						\
-	for (typeof(*(array)->items) *item = (array)->items;			\
+	for (typeof(&(array)->items[0]) item = (array)->items;			\
 	     item && item < (array)->items + (array)->count; item++)
 
 #endif
