@@ -166,11 +166,12 @@ check_size_limit()
 	assert_summary f.data '.calls > 1000'
 }
 
+# The file is cut back to its last whole record, and one of trace has up to a megabyte.
 record_full_disk()
 {
 	mkdir /tmp/small
 	defer rmdir /tmp/small
-	mount -t tmpfs -o size=2M none /tmp/small
+	mount -t tmpfs -o size=4M none /tmp/small
 	defer umount /tmp/small
 	echo good >/tmp/small/f.data
 	assert_status 1 ptdev-ctl record --user -o /tmp/small/f.data -- \
