@@ -32,8 +32,11 @@ void *array_grow(void *items, size_t *capacity, size_t item_size);
 	&push_to->items[push_to->count++];					\
 })
 
+/* Not typeof((array)->items), which is const if the array is. */
+#define array_pointer(array)	typeof(typeof((array)->items[0]) *)
+
 #define array_for_each(item, array)						\
-	for (typeof(&(array)->items[0]) item = (array)->items;			\
+	for (array_pointer(array) item = (array)->items;			\
 	     item && item < (array)->items + (array)->count; item++)
 
 #endif
