@@ -50,8 +50,8 @@ test_elf_dump()
 
 test_compressed_dump()
 {
-	ptdev-ctl rescue $CRASH/kdump -n box -o f.data
-	assert_same f.data $CRASH/f.data
+	ptdev-ctl rescue "$CRASH"/kdump -n box -o f.data
+	assert_same f.data "$CRASH"/f.data
 }
 
 # Level 31 leaves out all that makedumpfile can, and -F flattens the result.
@@ -60,25 +60,25 @@ test_filtered_dump()
 	local offset count
 
 	# makedumpfile wants the program headers right after the ELF header.
-	read -r offset count < <(readelf -h $CRASH/core |
+	read -r offset count < <(readelf -h "$CRASH"/core |
 		awk '/Start of program/ { offset = $5 } /Number of program/ { print offset, $5 }')
-	dd if=$CRASH/core of=headers bs=1 skip="$offset" count=$((count * 56))
-	dd if=headers of=$CRASH/core bs=1 seek=64 conv=notrunc
-	printf '\100\0' | dd of=$CRASH/core bs=1 seek=32 conv=notrunc
+	dd if="$CRASH"/core of=headers bs=1 skip="$offset" count=$((count * 56))
+	dd if=headers of="$CRASH"/core bs=1 seek=64 conv=notrunc
+	printf '\100\0' | dd of="$CRASH"/core bs=1 seek=32 conv=notrunc
 
-	makedumpfile -F -l -d 31 $CRASH/core >flat 2>filtering
+	makedumpfile -F -l -d 31 "$CRASH"/core >flat 2>filtering
 	defer rm flat
 	ptdev-ctl rescue flat -n box -o f.data 2>said
 	assert_no_grep 'lacks' said
 	last_stack f.data panic >stack
 	assert_grep crash_chain_outer stack
 	# One that is older than the kernel can drop the slab pages that hold the ledger.
-	grep -q 'version is not supported' filtering || assert_same f.data $CRASH/f.data
+	grep -q 'version is not supported' filtering || assert_same f.data "$CRASH"/f.data
 }
 
 test_samples()
 {
-	ptdev-ctl rescue $CRASH/core -n samples -o f.data
+	ptdev-ctl rescue "$CRASH"/core -n samples -o f.data
 	ptdev-ctl decode f.data --format samples >samples
 	assert_grep 'do_syscall_64' samples
 }
@@ -89,32 +89,32 @@ test_console_log()
 	vm_run 'ptdev-ctl record --kernel --per-thread -o twin.data -- true'
 	ptdev-ctl export twin.data --format perf -o twin
 	set -- --kallsyms twin/kcore_dir/kallsyms --kcore twin/kcore_dir/kcore
-	ptdev-ctl rescue $CRASH/log "$@" -o f.data
+	ptdev-ctl rescue "$CRASH"/log "$@" -o f.data
 	ptdev-ctl decode f.data --format calls >calls
 	assert_grep '\[000\].* panic' calls
 	assert_grep '\[001\]' calls
 
-	sed -e 's/$/\r/' -e '/ptdev: dump [0-9a-f]*[05]00 /s/0/1/8' $CRASH/log >garbled
+	sed -e 's/$/\r/' -e '/ptdev: dump [0-9a-f]*[05]00 /s/0/1/8' "$CRASH"/log >garbled
 	ptdev-ctl rescue garbled "$@" -o g.data 2>said
 	assert_grep 'missing or damaged' said
 	ptdev-ctl decode g.data --format summary --json >summary
 	assert_json '.instructions > 10000' summary
 
-	ptdev-ctl rescue $CRASH/log -o bare.data 2>said
+	ptdev-ctl rescue "$CRASH"/log -o bare.data 2>said
 	assert_grep 'has no kernel code: .*--kcore' said
 }
 
 test_bad_input()
 {
-	defer rm -f $CRASH/core $CRASH/kdump cut
+	defer rm -f "$CRASH"/core "$CRASH"/kdump cut
 	echo good >f.data
 	assert_error 1 "no recorder 'other', only: .*box" \
-		ptdev-ctl rescue $CRASH/core -n other -o f.data
-	assert_error 1 'neither a vmcore nor a log' ptdev-ctl rescue $CRASH/said -o f.data
+		ptdev-ctl rescue "$CRASH"/core -n other -o f.data
+	assert_error 1 'neither a vmcore nor a log' ptdev-ctl rescue "$CRASH"/said -o f.data
 	assert_error 1 'No such file' ptdev-ctl rescue absent -o f.data
-	assert_error 1 'the dump itself' ptdev-ctl rescue $CRASH/log -o $CRASH/log
-	assert_error 2 'with -o' ptdev-ctl rescue $CRASH/core
-	head -c 4M $CRASH/core >cut
+	assert_error 1 'the dump itself' ptdev-ctl rescue "$CRASH"/log -o "$CRASH"/log
+	assert_error 2 'with -o' ptdev-ctl rescue "$CRASH"/core
+	head -c 4M "$CRASH"/core >"cut"
 	assert_error 1 'holds no flight recorder|no crash dump' ptdev-ctl rescue cut -o f.data
 	assert_eq "$(<f.data)" good
 }
