@@ -155,14 +155,14 @@ check_killed()
 
 record_size_limit()
 {
-	ptdev-ctl record --user --max-size 2M -o f.data -- "$WORKLOADS/puppet" branch 999999999 \
+	ptdev-ctl record --user --max-size 4M -o f.data -- "$WORKLOADS/puppet" branch 999999999 \
 		2>messages
 }
 
 check_size_limit()
 {
 	assert_grep 'size limit' messages
-	assert_between "$(stat -c %s f.data)" $((1 << 20)) $((2048 + 16 << 10)) "the file's size"
+	assert_between "$(stat -c %s f.data)" $((3000 << 10)) $((4112 << 10)) "the file's size"
 	assert_summary f.data '.calls > 1000'
 }
 
