@@ -19,19 +19,20 @@ static bool is_trap(const struct frame *frame)
 	return frame->kind && frame->kind != DECODE_FRAME_SIGNAL && !(frame->state & FRAME_DETOUR);
 }
 
+/* Never so in the [uprobes] page: its copy has whatever the slots held at some moment. */
 static bool has_opcode(struct thread *thread, u64 ip, u8 opcode)
 {
 	u8 byte;
 
-	return images_read(thread->run->decoder->images, thread->public.pid, ip, thread->time,
+	return run_locate(thread, ip).function->role != ROLE_PROBE_PAGE &&
+	       images_read(thread->run->decoder->images, thread->public.pid, ip, thread->time,
 			   &byte, 1) && byte == opcode;
 }
 
 /* A program's own int3 is in its file. */
 static bool is_own_breakpoint(struct thread *thread, u64 ip)
 {
-	return !is_kernel_address(ip) && run_locate(thread, ip).function->role != ROLE_PROBE_PAGE &&
-	       has_opcode(thread, ip, INT3_OPCODE);
+	return !is_kernel_address(ip) && has_opcode(thread, ip, INT3_OPCODE);
 }
 
 static bool is_probe_trap(struct thread *thread, const struct flow_event *event, struct site site)
