@@ -16,6 +16,9 @@
 static unsigned int stall_ms = 200;
 module_param(stall_ms, uint, 0444);
 
+static bool struck;
+module_param(struck, bool, 0444);
+
 /* Written only while the timer is cancelled. */
 static unsigned long victim_address;
 static pid_t victim_tid;
@@ -30,6 +33,7 @@ static enum hrtimer_restart slow_timer_handler(struct hrtimer *fired)
 		return HRTIMER_RESTART;
 	}
 	mdelay(stall_ms);
+	struck = true;
 	return HRTIMER_NORESTART;
 }
 
@@ -45,6 +49,7 @@ static int arm(const char *text, const struct kernel_param *param)
 	if (ret)
 		return ret;
 	victim_tid = current->pid;
+	struck = false;
 	hrtimer_start(&timer, POLL_NS, HRTIMER_MODE_REL_PINNED_HARD);
 	return 0;
 }

@@ -23,6 +23,7 @@
 
 #define PAGE_BYTES	4096
 #define TIMER_PARAMETER	"/sys/module/slow_timer/parameters/address"
+#define TIMER_STRUCK	"/sys/module/slow_timer/parameters/struck"
 
 struct causes {
 	bool branch, loop, repeat, sleep, faults, interrupt;
@@ -134,6 +135,19 @@ static void arm_timer(void)
 	close(fd);
 }
 
+static bool timer_struck(void)
+{
+	int fd = open(TIMER_STRUCK, O_RDONLY);
+	char answer;
+
+	if (read(fd, &answer, 1) != 1) {
+		perror(TIMER_STRUCK);
+		exit(1);
+	}
+	close(fd);
+	return answer == 'Y';
+}
+
 int main(int argc, char **argv)
 {
 	const char *names = argc > 1 ? argv[1] : "none";
@@ -151,5 +165,9 @@ int main(int argc, char **argv)
 			arm_timer();
 		handle_request(i == requests * 3 / 4 ? &planted : &none);
 	}
+	/* Whether a poll finds us there is a matter of chance. */
+	while (planted.interrupt && !timer_struck())
+		for (unsigned long i = 0; i < requests; i++)
+			handle_request(&none);
 	return 0;
 }
