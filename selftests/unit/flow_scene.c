@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <assert.h>
+#include <linux/ptdev.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -101,6 +102,27 @@ void scene_map(struct scene *scene, s32 pid, u64 time, u64 address, const char *
 		check(!capture_writer_blob(scene->writer, &blob, bytes, &err));
 	write_record(scene, &record, sizeof(record), name, strlen(name) + 1,
 		     (struct sample_id){ .pid = pid, .time = time });
+}
+
+void scene_code(struct scene *scene, s32 pid, u64 time, u64 address, const void *bytes,
+		size_t size)
+{
+	size_t total = round_up(sizeof(struct ptdev_record_code) + size, 8);
+	struct ptdev_record_code *code = xzalloc(total);
+
+	code->record = (struct ptdev_record){
+		.header = { .type = PTDEV_RECORD_TYPE, .size = total },
+		.magic = PTDEV_RECORD_MAGIC,
+		.version = PTDEV_RECORD_VERSION,
+		.kind = PTDEV_RECORD_CODE,
+		.time = time,
+	};
+	code->address = address;
+	code->pid = pid;
+	code->bytes = (struct ptdev_span){ sizeof(*code), size };
+	memcpy(code + 1, bytes, size);
+	check(!capture_writer_records(scene->writer, code, total, &err));
+	free(code);
 }
 
 void scene_exec(struct scene *scene, s32 pid, u64 time)

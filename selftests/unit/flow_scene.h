@@ -28,6 +28,9 @@ void scene_begin(struct scene *scene);
 /* With @bytes NULL the file is missing. */
 void scene_map(struct scene *scene, s32 pid, u64 time, u64 address, const char *name,
 	       const void *bytes, size_t size);
+/* A copy that the module made. */
+void scene_code(struct scene *scene, s32 pid, u64 time, u64 address, const void *bytes,
+		size_t size);
 void scene_exec(struct scene *scene, s32 pid, u64 time);
 /* @symbols are lines of kallsyms. */
 void scene_kernel(struct scene *scene, const void *text, size_t size, const char *symbols);

@@ -337,6 +337,32 @@ TEST_F(kernel, probed_call_is_emulated)
 	EXPECT_STREQ("a(probe()b(c()))", story(rig));
 }
 
+static void untraced_trap(struct rig *rig, u64 at, u64 resume)
+{
+	encode_ip(&rig->pt, ppt_fup, at);
+	encode_ip(&rig->pt, ppt_tip_pgd, 0);
+	encode_ip(&rig->pt, ppt_tip_pge, resume);
+	rig->ip = resume;
+}
+
+/* The page can be copied while a slot has the probed instruction and what follows it. */
+TEST_F(kernel, call_after_a_stepped_instruction_is_not_emulated)
+{
+	/* sub $8, %rsp; jmp *%rax */
+	static const u8 code[] = { 0x48, 0x83, 0xec, 0x08, 0xff, 0xe0 };
+	static const u8 page[4096] = { [128] = 0x48, 0x83, 0xec, 0x08, 0xe8 };
+	const u64 function = 0x401000, uprobes = 0x7fffffffe000;
+	struct rig *rig = &self->rig;
+
+	scene_map(&rig->scene, 7, 1, function, "/program", code, sizeof(code));
+	scene_map(&rig->scene, 7, 1, uprobes, "[uprobes]", NULL, 1);
+	scene_code(&rig->scene, 7, 1, uprobes, page, sizeof(page));
+	encode_header(&rig->pt, START_TIME, function);
+	untraced_trap(rig, function, uprobes + 128);
+	untraced_trap(rig, uprobes + 132, function + 4);
+	EXPECT_STREQ("?[program](probe()probe()interrupt())", story(rig));
+}
+
 TEST_F(kernel, probes_can_be_shown)
 {
 	struct rig *rig = &self->rig;

@@ -41,8 +41,10 @@ static bool is_probe_trap(struct thread *thread, const struct flow_event *event,
 
 	if (event->type != FLOW_INTERRUPT)
 		return false;
-	if (event->flags & FLOW_BREAKPOINT)
+	if (event->flags & FLOW_BREAKPOINT) {
+		thread->stepping = false;
 		return !is_own_breakpoint(thread, event->from);
+	}
 	/* Without the kernel's trace an int3 looks like any interrupt. */
 	if (event->flags & FLOW_UNTRACED &&
 	    u64_map_find(&thread->run->decoder->journal.probed, event->from))
