@@ -80,6 +80,7 @@ struct short_text analysis_long_text(const struct analysis *analysis, u64 amount
 /* What the last run covered and what it lost: a few lines, or the member "capture". */
 void coverage_print(const struct analysis *analysis, struct writer *w);
 void coverage_json(const struct analysis *analysis, struct json *json);
+void coverage_rings_json(const struct decode_totals *totals, struct json *json);
 
 /* The line of @place; its file is NULL if unknown, and its function unless that is inlined. */
 struct decode_line source_line(struct decoder *decoder, struct decode_place place);

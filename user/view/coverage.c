@@ -163,7 +163,7 @@ void coverage_print(const struct analysis *analysis, struct writer *w)
 	print_losses(info, totals, w);
 }
 
-static void rings_json(const struct decode_totals *totals, struct json *json)
+void coverage_rings_json(const struct decode_totals *totals, struct json *json)
 {
 	json_begin_array(json, "rings");
 	array_for_each(ring, &totals->rings) {
@@ -216,7 +216,7 @@ void coverage_json(const struct analysis *analysis, struct json *json)
 	json_u64(json, "lost", totals->lost);
 	json_u64(json, "gaps", gaps);
 	json_u64(json, "gap_ns", totals->gap_ns);
-	rings_json(totals, json);
+	coverage_rings_json(totals, json);
 	triggers_json(info, json);
 	json_end_object(json);
 }

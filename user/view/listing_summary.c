@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "capture/reader.h"
+#include "view/analysis.h"
 #include "view/listing.h"
 
 struct main_totals {
@@ -30,17 +31,7 @@ static void write_details_json(struct listing *listing, const struct decode_tota
 	const struct capture *capture = decode_capture(listing->decoder);
 	struct json *json = &listing->json;
 
-	json_begin_array(json, "rings");
-	array_for_each(ring, &totals->rings) {
-		json_begin_object(json, NULL);
-		json_s64(json, "cpu", ring->cpu);
-		json_s64(json, "tid", ring->tid);
-		json_u64(json, "bytes", ring->bytes);
-		json_u64(json, "start_ns", ring->start_ns);
-		json_u64(json, "end_ns", ring->end_ns);
-		json_end_object(json);
-	}
-	json_end_array(json);
+	coverage_rings_json(totals, json);
 
 	json_begin_array(json, "triggers");
 	array_for_each(trigger, &decode_info(listing->decoder)->triggers) {
