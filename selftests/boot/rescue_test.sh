@@ -3,6 +3,7 @@
 #
 # One guest panics in a module; the cases rescue its recorder in every way.
 
+# kernels: first
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 

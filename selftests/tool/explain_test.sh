@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
 # Planted causes of a slow request, recorded with the kernel, and what the views say.
+# kernels: first
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 # shellcheck source=selftests/lib/views.sh

@@ -2,6 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
 # Every kind of filter, against a program that makes a known number of events.
+# kernels: first
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 # shellcheck source=selftests/lib/counted.sh

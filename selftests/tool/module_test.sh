@@ -14,7 +14,8 @@ record_fifty_rounds()
 	local round
 
 	need_pt
-	cp "$MODULES/ptdev.ko" /tmp
+	# Its debug information would be copied into the kernel in every round.
+	objcopy --strip-debug "$MODULES/ptdev.ko" /tmp/ptdev.ko
 	rmmod ptdev
 	defer insmod "$MODULES/ptdev.ko"
 	for ((round = 0; round < 50; round++)); do

@@ -3,6 +3,7 @@
 #
 # Stock perf reads what we write, and we read what it writes.
 
+# kernels: first
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 

@@ -3,6 +3,7 @@
 #
 # Call stacks through a real kernel: its system calls, faults, interrupts,
 # signals, context switches and thunks.
+# kernels: first
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 # shellcheck source=selftests/lib/calls.sh

@@ -3,6 +3,7 @@
 #
 # Streams and rings under pressure, and recordings that end badly.
 
+# kernels: first
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 # shellcheck source=selftests/lib/recorder.sh
