@@ -34,7 +34,7 @@ struct findings {
 static void note_tsc(struct findings *found, u64 tsc)
 {
 	const struct interval *now = &found->now;
-	u128 ticks = (u128)(tsc - now->tsc) * found->core_ratio;
+	__uint128_t ticks = (__uint128_t)(tsc - now->tsc) * found->core_ratio;
 	u64 ratio;
 
 	if (now->tsc && tsc > now->tsc && now->cycles >= CYCLES_MIN) {

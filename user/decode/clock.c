@@ -87,7 +87,7 @@ bool clock_mtc(struct trace_clock *clock, u32 payload)
 void clock_cbr(struct trace_clock *clock, u32 ratio)
 {
 	const struct clock_config *config = clock->config;
-	u128 ticks;
+	__uint128_t ticks;
 
 	if (!ratio || !config->nominal_ratio || config->kind == FLOW_CLOCK_NONE)
 		return;

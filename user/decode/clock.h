@@ -11,8 +11,6 @@
 
 #define CLOCK_RATE_SHIFT	32
 
-typedef __uint128_t u128;
-
 struct clock_config {
 	enum flow_clock kind;
 	struct capture_clock to_time;
@@ -51,7 +49,7 @@ void clock_cbr(struct trace_clock *clock, u32 ratio);
 
 static inline u64 clock_estimate(const struct trace_clock *clock)
 {
-	u128 elapsed = (u128)clock->cycles * clock->rate;
+	__uint128_t elapsed = (__uint128_t)clock->cycles * clock->rate;
 
 	return clock->anchor + (u64)(elapsed >> CLOCK_RATE_SHIFT);
 }
