@@ -70,11 +70,12 @@ test_filtered_dump()
 	makedumpfile -F -l -d 31 "$CRASH"/core >flat 2>filtering
 	defer rm flat
 	ptdev-ctl rescue flat -n box -o f.data 2>said
-	assert_no_grep 'lacks' said
 	last_stack f.data panic >stack
 	assert_grep crash_chain_outer stack
-	# One that is older than the kernel can drop the slab pages that hold the ledger.
-	grep -q 'version is not supported' filtering || assert_same f.data "$CRASH"/f.data
+	# One that is older than the kernel misreads its page flags, and drops pages in use.
+	! grep -q 'version is not supported' filtering || return 0
+	assert_no_grep 'lacks' said
+	assert_same f.data "$CRASH"/f.data
 }
 
 test_samples()

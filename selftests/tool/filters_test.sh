@@ -40,10 +40,11 @@ record_stop()
 	ptdev-ctl record --user -o f.data --filter stop:unwanted -- "$COUNTED" calls 1 faults 3
 }
 
+# What follows may be traced again: perf restarts a task's trace at each context switch.
 check_stop()
 {
 	assert_eq "$(entries_of f.data wanted)" 1
-	assert_eq "$(entries_of f.data touch)" 0
+	assert_eq "$(entries_of f.data unwanted)" 0
 }
 
 record_replaced_range()

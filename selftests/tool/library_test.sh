@@ -34,7 +34,8 @@ check_freeze_self()
 record_selftest()
 {
 	need_pt
-	assert_status 1 "$BUILD/examples/failing_selftest"
+	# An interrupt or a switch at the end can fill the default number of lines.
+	PTDEV_KSELFTEST_CALLS=20000 assert_status 1 "$BUILD/examples/failing_selftest"
 }
 
 check_selftest()
