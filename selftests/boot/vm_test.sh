@@ -34,6 +34,14 @@ test_panic_fails_and_is_dumped()
 	assert_grep VMCOREINFO notes
 }
 
+# QEMU corrupts the flags with this instruction: see qemu.sh.
+test_no_cmpxchg16b()
+{
+	vm_run --pt none --no-module 'grep ^flags /proc/cpuinfo' >flags
+	assert_grep '\<rdtscp\>' flags
+	assert_no_grep '\<cx16\>' flags
+}
+
 test_time_out_fails()
 {
 	assert_status 124 vm_run --pt none --no-module --timeout 2 'sleep 1000'

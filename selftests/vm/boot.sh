@@ -72,7 +72,7 @@ find_snapshot()
 	local key lock
 
 	key=$({
-		echo "$cpus $spare_cpus $memory $append"
+		echo "$cpus $spare_cpus $memory $append ${qemu_arguments[*]}"
 		cat /proc/sys/kernel/random/boot_id "$here"/{init,boot.sh,qemu.sh}
 		stat -Lc '%s %Y' "$kernel/vmlinuz" "$(command -v qemu-system-x86_64)"
 	} | md5sum)

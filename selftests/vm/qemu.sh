@@ -5,6 +5,9 @@
 
 # A Skylake by name, for the sake of decoders. AVX is left out as it emulates slowly.
 cpu_model=Nehalem,model=94,stepping=3,level=0x16,+rdtscp,+smep,+smap,+fsgsbase,+arat
+# QEMU 7.2 takes the flags before a CMPXCHG16B from stale state, and can so turn a pointer
+# into EFLAGS. If that sets the direction flag, the kernel's next memset runs backwards.
+cpu_model+=,-cx16
 
 # Page table isolation would flush the emulated TLB twice for each system call. The
 # watchdogs, and the checks of one clock against another, misfire on a busy host.
@@ -40,7 +43,8 @@ qemu_start()
 	mkfifo "$job"/qmp.{in,out}
 	exec {qmp_in}<>"$job/qmp.in" {qmp_out}<>"$job/qmp.out"
 	# Should this script be killed outright, QEMU goes with it.
-	setpriv --pdeathsig KILL qemu-system-x86_64 "${machine[@]}" "$@" <&"$qemu_stdin" &
+	setpriv --pdeathsig KILL qemu-system-x86_64 "${machine[@]}" "${qemu_arguments[@]}" "$@" \
+		<&"$qemu_stdin" &
 	qemu_pid=$!
 	qemu_halted=
 	qmp qmp_capabilities
