@@ -39,6 +39,11 @@ matrix: deps
 ifneq ($(OWN_KERNEL),)
 $(GUEST)/kernel/release: FORCE
 	@scripts/adopt-kernel $(OWN_KERNEL) $(GUEST)/kernel
+else ifeq ($(GUEST_KERNEL),debug)
+$(GUEST)/kernel/release: selftests/vm/kernel.config selftests/vm/debug.config
+	@mkdir -p $(GUEST)
+	@kernel=$$(scripts/build-debug-kernel) && ln -sfn "$$kernel" $(GUEST)/kernel
+	@touch $@
 else
 $(GUEST)/kernel/release:
 	@mkdir -p $(GUEST)
