@@ -3,19 +3,15 @@
 #include "ctl/recorder.h"
 #include "record/device.h"
 
-#define OPTION_CLEAR	0x100
-
 /* @name is what the command works on if the user names nothing; NULL leaves that open. */
 static int run_request(int argc, char **argv, const char *name,
 		       int (*request)(struct ptdev_recorder *recorder))
 {
-	static const struct option options[] = { NAME_OPTION, {} };
 	struct ptdev_recorder *recorder;
 	struct error err;
 	int ret;
 
-	while (command_getopt(argc, argv, "n:", options) != -1)
-		name = optarg;
+	recorder_options(argc, argv, &name, NULL, NULL);
 	if (no_more_arguments(argc, argv))
 		return EXIT_USAGE;
 
@@ -29,30 +25,20 @@ static int run_request(int argc, char **argv, const char *name,
 
 static int run_enable(int argc, char **argv)
 {
-	static const struct option options[] = {
-		NAME_OPTION,
-		{ "clear", no_argument, NULL, OPTION_CLEAR },
-		{}
-	};
+	static const struct option own = { "clear", no_argument, NULL, LONG_ONLY };
 	struct ptdev_recorder *recorder;
-	const char *name = NULL;
+	const char *name = NULL, *clear = NULL;
 	struct error err;
-	int option, ret;
-	u32 flags = 0;
+	int ret;
 
-	while ((option = command_getopt(argc, argv, "n:", options)) != -1) {
-		if (option == OPTION_CLEAR)
-			flags |= PTDEV_ENABLE_CLEAR;
-		else
-			name = optarg;
-	}
+	recorder_options(argc, argv, &name, &own, &clear);
 	if (no_more_arguments(argc, argv))
 		return EXIT_USAGE;
 
 	recorder = recorder_open(name);
 	if (!recorder)
 		return EXIT_FAILED;
-	ret = recorder_arm(recorder, flags, &err);
+	ret = recorder_arm(recorder, clear ? PTDEV_ENABLE_CLEAR : 0, &err);
 	ptdev_recorder_close(recorder);
 	return ret ? command_fail(&err) : EXIT_DONE;
 }

@@ -43,6 +43,23 @@ struct ptdev_recorder *recorder_open(const char *name)
 	return recorder;
 }
 
+void recorder_options(int argc, char **argv, const char **name, const struct option *own,
+		      const char **value)
+{
+	const struct option longs[] = {
+		{ "name", required_argument, NULL, 'n' },
+		own ? *own : (struct option){},
+		{}
+	};
+	char shorts[8] = "n:";
+	int option;
+
+	if (own && own->val != LONG_ONLY)
+		snprintf(shorts, sizeof(shorts), "n:%c%s", own->val, own->has_arg ? ":" : "");
+	while ((option = command_getopt(argc, argv, shorts, longs)) != -1)
+		*(option == 'n' ? name : value) = optarg ?: "";
+}
+
 int no_more_arguments(int argc, char **argv)
 {
 	return optind < argc ? command_usage("unexpected argument '%s'", argv[optind]) : 0;

@@ -7,7 +7,7 @@
 #include "record/session.h"
 
 #define DEFAULT_RECORDER	"default"
-#define NAME_OPTION		{ "name", required_argument, NULL, 'n' }
+#define LONG_ONLY		0x100
 #define NAME_HELP		"  -n, --name NAME  the recorder (\"" DEFAULT_RECORDER "\")\n"
 
 /*
@@ -15,6 +15,13 @@
  * or, if there is none, that of the only "record" or "stat" that the user is running.
  */
 struct ptdev_recorder *recorder_open(const char *name);
+
+/*
+ * Reads -n NAME into @name and, unless @own is NULL, the command's one other option into
+ * @value: its argument, or "" if it takes none. A letter as @own->val is its short form.
+ */
+void recorder_options(int argc, char **argv, const char **name, const struct option *own,
+		      const char **value);
 
 /* Returns 0, or reports an argument that follows the options and returns EXIT_USAGE. */
 int no_more_arguments(int argc, char **argv);

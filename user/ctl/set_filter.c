@@ -3,14 +3,12 @@
 
 static int run_set_filter(int argc, char **argv)
 {
-	static const struct option options[] = { NAME_OPTION, {} };
 	struct ptdev_recorder *recorder;
 	const char *name = NULL;
 	struct error err;
 	int ret;
 
-	while (command_getopt(argc, argv, "n:", options) != -1)
-		name = optarg;
+	recorder_options(argc, argv, &name, NULL, NULL);
 
 	recorder = recorder_open(name);
 	if (!recorder)

@@ -22,21 +22,12 @@ static int snapshot(struct ptdev_recorder *recorder, const char *path)
 
 static int run_snapshot(int argc, char **argv)
 {
-	static const struct option options[] = {
-		NAME_OPTION,
-		{ "output", required_argument, NULL, 'o' },
-		{}
-	};
+	static const struct option own = { "output", required_argument, NULL, 'o' };
 	const char *name = NULL, *path = NULL;
 	struct ptdev_recorder *recorder;
-	int option, status;
+	int status;
 
-	while ((option = command_getopt(argc, argv, "n:o:", options)) != -1) {
-		if (option == 'o')
-			path = optarg;
-		else
-			name = optarg;
-	}
+	recorder_options(argc, argv, &name, &own, &path);
 	if (no_more_arguments(argc, argv))
 		return EXIT_USAGE;
 	if (!path)

@@ -7,7 +7,6 @@
 #include "ctl/recorder.h"
 #include "ctl/status.h"
 
-#define OPTION_JSON		0x100
 #define BUCKETS_A_ROW		4	/* a power of two of durations */
 #define BAR			"########################################"
 
@@ -195,25 +194,15 @@ static void status_text(const struct description *description, struct writer *ou
 
 static int run_status(int argc, char **argv)
 {
-	static const struct option options[] = {
-		NAME_OPTION,
-		{ "json", no_argument, NULL, OPTION_JSON },
-		{}
-	};
-	void (*print)(const struct description *description, struct writer *out) = status_text;
+	static const struct option own = { "json", no_argument, NULL, LONG_ONLY };
 	struct description description;
 	struct ptdev_recorder *recorder;
-	const char *name = NULL;
+	const char *name = NULL, *json = NULL;
 	struct writer out;
 	struct error err;
-	int option, ret;
+	int ret;
 
-	while ((option = command_getopt(argc, argv, "n:", options)) != -1) {
-		if (option == OPTION_JSON)
-			print = status_json;
-		else
-			name = optarg;
-	}
+	recorder_options(argc, argv, &name, &own, &json);
 	if (no_more_arguments(argc, argv))
 		return EXIT_USAGE;
 
@@ -226,7 +215,10 @@ static int run_status(int argc, char **argv)
 		return command_fail(&err);
 
 	writer_init(&out, STDOUT_FILENO);
-	print(&description, &out);
+	if (json)
+		status_json(&description, &out);
+	else
+		status_text(&description, &out);
 	description_free(&description);
 	return finish_stdout(&out);
 }

@@ -10,7 +10,6 @@
 #include "ctl/recorder.h"
 #include "record/device.h"
 
-#define OPTION_TIMEOUT	0x100
 #define TAIL_POLL_US	10000
 
 static bool is_freezing(struct ptdev_recorder *recorder)
@@ -59,24 +58,16 @@ static void print_cause(struct ptdev_recorder *recorder)
 
 static int run_wait(int argc, char **argv)
 {
-	static const struct option options[] = {
-		NAME_OPTION,
-		{ "timeout", required_argument, NULL, OPTION_TIMEOUT },
-		{}
-	};
+	static const struct option own = { "timeout", required_argument, NULL, LONG_ONLY };
 	struct ptdev_recorder *recorder;
 	u64 timeout_ns = NO_DEADLINE;
-	const char *name = NULL;
+	const char *name = NULL, *timeout = NULL;
 	struct error err;
-	int option, ret;
+	int ret;
 
-	while ((option = command_getopt(argc, argv, "n:", options)) != -1) {
-		if (option == 'n')
-			name = optarg;
-		else if (option_duration("--timeout", optarg, &timeout_ns))
-			return EXIT_USAGE;
-	}
-	if (no_more_arguments(argc, argv))
+	recorder_options(argc, argv, &name, &own, &timeout);
+	if ((timeout && option_duration("--timeout", timeout, &timeout_ns)) ||
+	    no_more_arguments(argc, argv))
 		return EXIT_USAGE;
 
 	recorder = recorder_open(name);
