@@ -4,8 +4,6 @@
 #include "base/text.h"
 #include "ctl/plan_options.h"
 
-#define RING_SIZE_MIN	(16 * 1024)
-
 enum {
 	OPTION_USER = 0x100,
 	OPTION_KERNEL,
@@ -121,12 +119,7 @@ static int take_ring_size(const char *option, const char *text, u64 *size)
 
 	if (option_size(option, text, &asked))
 		return EXIT_USAGE;
-	*size = asked;
-	if (asked > PTDEV_MAX_AREA_SIZE)
-		return 0;
-
-	for (*size = RING_SIZE_MIN; *size < asked; *size *= 2)
-		;
+	*size = plan_ring_size(asked);
 	if (*size != asked)
 		command_note("%s %s becomes %s: a ring's size is a power of two from 16 KiB",
 			     option, text, text_size(*size).text);

@@ -285,14 +285,6 @@ static int record_series(struct recording *recording)
 	return status;
 }
 
-static bool times_calls(const struct spec *spec)
-{
-	array_for_each(probe, &spec->probes)
-		if (probe->action == PTDEV_ACTION_FREEZE && probe->threshold_ns)
-			return true;
-	return false;
-}
-
 static int record(struct recording *recording)
 {
 	struct session *session = &recording->session;
@@ -301,7 +293,7 @@ static int record(struct recording *recording)
 
 	if (session_prepare(session, &recording->plan, &err) || watch_catch_signals(&err))
 		return command_fail(&err);
-	if (recording->keep_slowest && !times_calls(session->spec))
+	if (recording->keep_slowest && !session_times_calls(session))
 		return command_usage("--keep-slowest needs --freeze-on with slow: or kslow:");
 	if (saving_check_path(recording->path))
 		return EXIT_FAILED;

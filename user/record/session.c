@@ -12,6 +12,17 @@
 #define NOTED_COMMAND_MAX	4096
 #define NOTED_TASKS_MAX		256
 
+u64 plan_ring_size(u64 asked)
+{
+	u64 size = RING_SIZE_MIN;
+
+	if (asked > PTDEV_MAX_AREA_SIZE)
+		return asked;
+	while (size < asked)
+		size *= 2;
+	return size;
+}
+
 bool plan_has_action(const struct plan *plan, enum ptdev_action action)
 {
 	array_for_each(trigger, &plan->triggers)
@@ -26,6 +37,7 @@ void plan_free(struct plan *plan)
 	free(plan->filters.items);
 	free(plan->triggers.items);
 	free(plan->target.ids.items);
+	free(plan->notes.items);
 }
 
 static bool command_is_target(const struct plan *plan)
@@ -57,8 +69,10 @@ static int add_probes(struct session *session, struct error *err)
 			probe = "intel_pt/psb_period=0/";
 		return spec_add_probes(session->spec, probe, err);
 	}
-	for (size_t i = 0; i < plan->probes.count && !ret; i++)
-		ret = spec_add_probes(session->spec, plan->probes.items[i], err);
+	for (size_t i = 0; i < plan->probes.count && !ret; i++) {
+		session->culprit = plan->probes.items[i];
+		ret = spec_add_probes(session->spec, session->culprit, err);
+	}
 	return ret;
 }
 
@@ -79,11 +93,17 @@ static int resolve(struct session *session, struct error *err)
 	});
 
 	ret = add_probes(session, err);
-	for (size_t i = 0; i < plan->triggers.count && !ret; i++)
+	for (size_t i = 0; i < plan->triggers.count && !ret; i++) {
+		session->culprit = plan->triggers.items[i].text;
 		ret = spec_add_trigger(session->spec, plan->triggers.items[i].action,
-				       plan->triggers.items[i].text, err);
-	for (size_t i = 0; i < plan->filters.count && !ret; i++)
-		ret = spec_add_filter(session->spec, plan->filters.items[i], err);
+				       session->culprit, err);
+	}
+	for (size_t i = 0; i < plan->filters.count && !ret; i++) {
+		session->culprit = plan->filters.items[i];
+		ret = spec_add_filter(session->spec, session->culprit, err);
+	}
+	if (!ret)
+		session->culprit = NULL;
 	return ret;
 }
 
@@ -99,6 +119,14 @@ int session_prepare(struct session *session, struct plan *plan, struct error *er
 	if (!ret && plan->command)
 		ret = launch_prepare(&session->launch, plan->command, plan->stdout_taken, err);
 	return ret ?: resolve(session, err);
+}
+
+bool session_times_calls(const struct session *session)
+{
+	array_for_each(probe, &session->spec->probes)
+		if (probe->action == PTDEV_ACTION_FREEZE && probe->threshold_ns)
+			return true;
+	return false;
 }
 
 static void note_command(struct writer *note, const struct session *session)
@@ -142,6 +170,8 @@ static void write_note(struct writer *note, const struct session *session,
 	array_for_each(probe, &session->spec->probes)
 		if (probe->tracepoint && probe->action == PTDEV_ACTION_RECORD)
 			note_add_setting(note, "tracepoint", probe->tracepoint);
+	array_for_each(setting, &session->plan->notes)
+		note_add_setting(note, setting->key, setting->value);
 }
 
 static u32 recorder_flags(const struct session *session, const struct target *target)

@@ -12,6 +12,11 @@
 #include "record/spec.h"
 #include "record/target.h"
 
+struct text_list {
+	const char **items;
+	size_t count, capacity;
+};
+
 struct planned_trigger {
 	enum ptdev_action action;
 	const char *text;
@@ -23,8 +28,7 @@ struct plan {
 	enum ptdev_mode mode;
 	bool persist;
 
-	ARRAY_OF(const char *) probes;
-	ARRAY_OF(const char *) filters;
+	struct text_list probes, filters;
 	ARRAY_OF(struct planned_trigger) triggers;
 	bool user_only, kernel_only, call_chains;
 	bool begin_running;	/* even with a resume trigger */
@@ -37,8 +41,15 @@ struct plan {
 	bool per_thread, no_inherit;
 	char **command;		/* or NULL */
 	bool stdout_taken;	/* by the capture */
+
+	/* The caller's own additions to the recorder's note. */
+	ARRAY_OF(struct capture_setting) notes;
 };
 
+#define RING_SIZE_MIN	(16 * 1024)
+
+/* The next size that a ring can have. One that is too large stays, to be refused. */
+u64 plan_ring_size(u64 asked);
 bool plan_has_action(const struct plan *plan, enum ptdev_action action);
 void plan_free(struct plan *plan);
 
@@ -49,10 +60,13 @@ struct session {
 	struct ptdev_recorder *recorder;
 	bool fell_back;		/* no probe was named, and the machine has no PT */
 	struct error warning;	/* about a probe that may not do as meant; else empty */
+	const char *culprit;	/* the plan's probe, trigger or filter that did not resolve */
 };
 
 /* Resolves the plan and forks the command, as launch_prepare() does. Close it even on failure. */
 int session_prepare(struct session *session, struct plan *plan, struct error *err);
+/* Whether a slow call can freeze it. Ask before session_create(). */
+bool session_times_calls(const struct session *session);
 /* Makes a disabled recorder with its probes and filters. */
 int session_create(struct session *session, struct error *err);
 /* Lets the command run, if there is one. */
