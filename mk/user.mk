@@ -2,8 +2,8 @@
 #
 # ptdev-ctl. Each folder under user/ includes only from those before it in LAYERS.
 
-LAYERS := lib base capture image rescue record decode view
-PACKAGES := libelf libdw libdebuginfod libzstd zlib libbpf libtraceevent libkdumpfile
+LAYERS := lib base capture image rescue record decode view service
+PACKAGES := libelf libdw libdebuginfod libzstd zlib libbpf libtraceevent libkdumpfile inih
 # rescue loads this library when it needs it.
 KDUMPFILE_SONAME = $(shell objdump -p $$($(CC) -print-file-name=libkdumpfile.so) | \
 			   awk '/SONAME/ { print $$2 }')

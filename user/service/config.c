@@ -1,0 +1,348 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <ctype.h>
+#include <errno.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "base/hash.h"
+#include "base/nearest.h"
+#include "service/keys.h"
+
+#define FILE_SIZE_MAX		(1 << 20)
+#define NAME_LENGTH_MAX		32
+#define NAME_CHARACTERS		"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_.-"
+
+/* A prime, so that it keeps step with no timer. At this rate a ring holds some minutes. */
+#define PROFILE_EVENT		"cpu-clock/freq=19/"
+
+const char *const section_kind_names[] = {
+	[SECTION_RECORDER] = "recorder",
+	[SECTION_PROFILE] = "profile",
+	[SECTION_SERVICE] = "service",
+};
+
+struct parser {
+	struct config *config;
+	struct error *err;
+	unsigned int line;		/* to blame */
+	unsigned int service_line;
+
+	/* The section that is being read: its struct is NULL before the first. */
+	enum section_kind kind;
+	void *section;
+	unsigned int key_lines[KEYS_MAX];
+};
+
+/* Letter case does not count, and words may be parted by '-', '_', blanks or nothing. */
+static bool is_spelling_of(const char *typed, const char *name)
+{
+	for (;; typed++, name++) {
+		typed += strspn(typed, "-_ \t");
+		name += *name == '-';
+		if (tolower((u8)*typed) != *name)
+			return false;
+		if (!*name)
+			return true;
+	}
+}
+
+static const struct key *find_key(const char *typed)
+{
+	for (const struct key *key = keys; key->name; key++)
+		if (is_spelling_of(typed, key->name))
+			return key;
+	return NULL;
+}
+
+/* Where the section sets that key, or 0. */
+static unsigned int line_of(const struct parser *parser, const char *name)
+{
+	return parser->key_lines[find_key(name) - keys];
+}
+
+static int refuse_key(struct parser *parser, const char *typed)
+{
+	const struct key *key = find_key(typed);
+	struct nearest nearest;
+
+	if (key)
+		return error_set(parser->err, EINVAL, "%s belongs in a [%s%s] section", key->name,
+				 section_kind_names[__builtin_ctz(key->sections)],
+				 key->sections & BIT(SECTION_SERVICE) ? "" : " NAME");
+	nearest_init(&nearest, typed);
+	for (key = keys; key->name; key++)
+		if (!parser->section || key->sections & BIT(parser->kind))
+			nearest_offer(&nearest, key->name);
+	return error_set(parser->err, EINVAL, "unknown key '%.64s'%s", typed,
+			 nearest.count ? nearest_hint(&nearest) :
+					 "; ptdev.conf(5) lists them, and each line needs one");
+}
+
+static int take_setting(struct parser *parser, const struct setting *setting)
+{
+	const struct key *key = find_key(setting->key);
+	unsigned int *line;
+	int ret;
+
+	if (!key || !parser->section || !(key->sections & BIT(parser->kind)))
+		return refuse_key(parser, setting->key);
+	line = &parser->key_lines[key - keys];
+	if (*line && key->type < KEY_TEXTS)
+		return error_set(parser->err, EINVAL, "%s is set in line %u already", key->name,
+				 *line);
+	*line = setting->line;
+	ret = key_store(key, parser->section, setting, parser->err);
+	if (ret)
+		error_prefix(parser->err, "%s", key->name);
+	return ret;
+}
+
+static int check_apart(struct parser *parser, const char *one, const char *other)
+{
+	if (!line_of(parser, one) || !line_of(parser, other))
+		return 0;
+	parser->line = max(line_of(parser, one), line_of(parser, other));
+	return error_set(parser->err, EINVAL, "give only one of %s and %s", one, other);
+}
+
+static int check_needs(struct parser *parser, bool in_use, const char *name, const char *needed)
+{
+	if (!in_use || line_of(parser, needed))
+		return 0;
+	parser->line = line_of(parser, name);
+	return error_set(parser->err, EINVAL, "%s needs %s", name, needed);
+}
+
+static int finish_recipe(struct parser *parser, struct recipe *recipe)
+{
+	struct plan *plan = &recipe->plan;
+
+	if (plan->target.cgroup)
+		plan->target.kind = PTDEV_TARGET_CGROUP;
+	if (!recipe->keeping.last && !recipe->keeping.slowest)
+		recipe->keeping.last = recipe->kind == SECTION_PROFILE ? 60 : 10;
+	if (recipe->kind == SECTION_PROFILE && !plan->probes.count)
+		*array_push(&plan->probes) = PROFILE_EVENT;
+
+	return check_apart(parser, "cpu", "cgroup") ?: check_apart(parser, "cpu", "pid-file") ?:
+	       check_apart(parser, "cgroup", "pid-file") ?:
+	       check_apart(parser, "keep-last", "keep-slowest") ?:
+	       check_needs(parser, plan->after_ns, "after", "freeze-on") ?:
+	       check_needs(parser, recipe->keeping.slowest, "keep-slowest", "freeze-on");
+}
+
+static int finish_section(struct parser *parser)
+{
+	const char *metrics = parser->config->metrics_file;
+
+	if (!parser->section)
+		return 0;
+	if (parser->kind != SECTION_SERVICE)
+		return finish_recipe(parser, parser->section);
+	if (!metrics || !fnmatch("*.prom", metrics, 0))
+		return 0;
+	parser->line = line_of(parser, "metrics-file");
+	return error_set(parser->err, EINVAL,
+			 "metrics-file: node_exporter reads only files that end in .prom");
+}
+
+static int check_name(struct parser *parser, const char *name, int length)
+{
+	const char *kind = section_kind_names[parser->kind];
+
+	if (!length)
+		return error_set(parser->err, EINVAL, "a %s needs a name: [%s NAME]", kind, kind);
+	/* It begins the names of files. */
+	if (length > NAME_LENGTH_MAX || strspn(name, NAME_CHARACTERS) < length ||
+	    !isalnum((u8)*name))
+		return error_set(parser->err, EINVAL,
+				 "'%.*s' is no name: use up to %d letters, digits, '_', '.' and '-', %s",
+				 length, name, NAME_LENGTH_MAX, "a letter or digit first");
+	array_for_each(other, &parser->config->recipes)
+		if (!strncmp((*other)->name, name, length) && !(*other)->name[length])
+			return error_set(parser->err, EINVAL, "the name '%s' is taken in line %u",
+					 (*other)->name, (*other)->line);
+	if (parser->config->recipes.count == PTDEV_MAX_RECORDERS)
+		return error_set(parser->err, E2BIG, "the module takes %d recorders and profiles",
+				 PTDEV_MAX_RECORDERS);
+	return 0;
+}
+
+static int begin_recipe(struct parser *parser, const char *name)
+{
+	int length = strlen(name), ret;
+	struct recipe *recipe;
+
+	if (length >= 2 && strchr("\"'", *name) && name[length - 1] == *name) {
+		name++;
+		length -= 2;
+	}
+	ret = check_name(parser, name, length);
+	if (ret)
+		return ret;
+
+	recipe = xmalloc_bytes(sizeof(*recipe));
+	*recipe = (struct recipe){
+		.config = parser->config,
+		.kind = parser->kind,
+		.line = parser->line,
+		.plan = {
+			.name = recipe->name,
+			.persist = true,
+			.call_chains = parser->kind == SECTION_PROFILE,
+		},
+		.interval_ns = 60 * NSEC_PER_SEC,
+		.keeping = { .size = UNLIMITED, .age_ns = UNLIMITED },
+	};
+	memcpy(recipe->name, name, length);
+	*array_push(&parser->config->recipes) = recipe;
+	parser->section = recipe;
+	return 0;
+}
+
+static int begin_section(struct parser *parser, const char *heading)
+{
+	size_t length = strcspn(heading, " \t:.");
+	const char *name = heading + length + strspn(heading + length, " \t:.");
+
+	memset(parser->key_lines, 0, sizeof(parser->key_lines));
+	for (parser->kind = 0; parser->kind <= SECTION_SERVICE; parser->kind++)
+		if (strlen(section_kind_names[parser->kind]) == length &&
+		    !strncasecmp(heading, section_kind_names[parser->kind], length))
+			break;
+	if (parser->kind < SECTION_SERVICE)
+		return begin_recipe(parser, name);
+
+	if (parser->kind > SECTION_SERVICE || *name)
+		return error_set(parser->err, EINVAL, "unknown section [%s]; there are %s", heading,
+				 "[service], [recorder NAME] and [profile NAME]");
+	if (parser->service_line)
+		return error_set(parser->err, EINVAL, "[service] stands in line %u already",
+				 parser->service_line);
+	parser->service_line = parser->line;
+	parser->section = parser->config;
+	return 0;
+}
+
+static int take_settings(struct parser *parser)
+{
+	array_for_each(setting, &parser->config->settings) {
+		int ret;
+
+		parser->line = setting->line;
+		if (setting->key)
+			ret = take_setting(parser, setting);
+		else
+			ret = finish_section(parser) ?: begin_section(parser, setting->value);
+		if (ret)
+			return ret;
+	}
+	return finish_section(parser);
+}
+
+struct config *config_parse(const char *path, const void *text, size_t size, struct error *err)
+{
+	struct config *config = xmalloc_bytes(sizeof(*config));
+	struct parser parser = { .config = config, .err = err };
+
+	*config = (struct config){
+		.path = xstrcopy(path),
+		.directory = "/var/lib/ptdev",
+		.memory_limit = UNLIMITED,
+		.disk_limit = 1ULL << 30,
+		.min_free = 256ULL << 20,
+		.check_interval_ns = 5 * NSEC_PER_SEC,
+	};
+	if (!settings_parse(&config->settings, text, size, &parser.line, err) &&
+	    !take_settings(&parser))
+		return config;
+	error_prefix(err, "%s:%u", path, parser.line);
+	config_free(config);
+	return NULL;
+}
+
+struct config *config_read(const char *path, struct error *err)
+{
+	char *text = xmalloc_bytes(FILE_SIZE_MAX + 1);
+	FILE *file = fopen(path, "re");
+	size_t size = file ? fread(text, 1, FILE_SIZE_MAX + 1, file) : 0;
+	struct config *config = NULL;
+
+	if (!file || ferror(file))
+		error_errno(err, errno, "cannot read %s", path);
+	else if (size > FILE_SIZE_MAX)
+		error_set(err, EFBIG, "%s is over a megabyte, and so no configuration", path);
+	else
+		config = config_parse(path, text, size, err);
+	if (file)
+		fclose(file);
+	free(text);
+	return config;
+}
+
+void config_free(struct config *config)
+{
+	if (!config)
+		return;
+	array_for_each(recipe, &config->recipes) {
+		plan_free(&(*recipe)->plan);
+		free(*recipe);
+	}
+	free(config->recipes.items);
+	settings_free(&config->settings);
+	free(config->path);
+	free(config);
+}
+
+const struct recipe *config_find(const struct config *config, const char *name)
+{
+	array_for_each(recipe, &config->recipes)
+		if (!strcmp((*recipe)->name, name))
+			return *recipe;
+	return NULL;
+}
+
+static void print_keys(enum section_kind kind, const void *section, bool shape_only,
+		       struct writer *out)
+{
+	for (const struct key *key = keys; key->name; key++)
+		if (key->sections & BIT(kind) && (key->shapes_recorder || !shape_only))
+			key_print(key, section, out);
+}
+
+static void print_recipe(const struct recipe *recipe, bool shape_only, struct writer *out)
+{
+	writer_printf(out, "\n[%s %s]\n", section_kind_names[recipe->kind], recipe->name);
+	print_keys(recipe->kind, recipe, shape_only, out);
+}
+
+void config_print(const struct config *config, struct writer *out)
+{
+	writer_str(out, "[service]\n");
+	print_keys(SECTION_SERVICE, config, false, out);
+	array_for_each(recipe, &config->recipes)
+		print_recipe(*recipe, false, out);
+}
+
+u64 recipe_fingerprint(const struct recipe *recipe)
+{
+	struct writer text;
+	u64 hash;
+
+	writer_init_memory(&text);
+	print_recipe(recipe, true, &text);
+	hash = hash_bytes(text.buffer, writer_size(&text));
+	writer_finish(&text);
+	return hash;
+}
+
+void recipe_blame(const struct recipe *recipe, const char *value, struct error *err)
+{
+	unsigned int line = recipe->line;
+
+	array_for_each(setting, &recipe->config->settings)
+		if (setting->value == value)
+			line = setting->line;
+	error_prefix(err, "%s:%u", recipe->config->path, line);
+}

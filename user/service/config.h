@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The service's configuration, which docs/service.md describes. Reading it does not look at
+ * the machine: probes, filters and triggers stay text until recipe_prepare().
+ */
+#ifndef PTDEV_SERVICE_CONFIG_H
+#define PTDEV_SERVICE_CONFIG_H
+
+#include "record/session.h"
+#include "service/settings.h"
+
+#define CONFIG_PATH	"/etc/ptdev/ptdev.conf"
+#define UNLIMITED	(~0ULL)
+
+enum section_kind {
+	SECTION_RECORDER,	/* saves a capture at each freeze */
+	SECTION_PROFILE,	/* saves a profile of each interval */
+	SECTION_SERVICE,
+};
+
+extern const char *const section_kind_names[];
+
+/* Which of one recorder's files stay. */
+struct keeping {
+	u64 last, slowest;	/* one of them is 0 */
+	u64 size, age_ns;	/* or UNLIMITED */
+};
+
+/* One [recorder] or [profile]. Its strings belong to the configuration. */
+struct recipe {
+	const struct config *config;
+	enum section_kind kind;
+	unsigned int line;
+	char name[PTDEV_NAME_SIZE];
+
+	struct plan plan;	/* its target lacks the process of @pid_file */
+	const char *pid_file;
+	u64 interval_ns;	/* between profiles; at least, between captures */
+	struct keeping keeping;
+};
+
+struct config {
+	char *path;
+	const char *directory;
+	const char *metrics_file;	/* or NULL */
+	u64 memory_limit, disk_limit;	/* or UNLIMITED */
+	u64 min_free, check_interval_ns;
+	ARRAY_OF(struct recipe *) recipes;
+
+	struct settings settings;	/* private */
+};
+
+/* These return NULL after the first mistake, which @err names as "PATH:LINE: ...". */
+struct config *config_parse(const char *path, const void *text, size_t size, struct error *err);
+struct config *config_read(const char *path, struct error *err);
+/* Accepts NULL. */
+void config_free(struct config *config);
+
+const struct recipe *config_find(const struct config *config, const char *name);
+
+/* Every setting, defaults too, in one spelling. It reads back as the same configuration. */
+void config_print(const struct config *config, struct writer *out);
+
+/* Equal for two recipes that make the same recorder, whatever they do with its files. */
+u64 recipe_fingerprint(const struct recipe *recipe);
+/* Puts the file and line in front of @err: those of @value, or else of the heading. */
+void recipe_blame(const struct recipe *recipe, const char *value, struct error *err);
+
+#endif
