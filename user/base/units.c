@@ -29,6 +29,10 @@ static const struct unit time_units[] = {
 	{ "s", NSEC_PER_SEC }, { "sec", NSEC_PER_SEC },
 	{ "m", 60 * NSEC_PER_SEC }, { "min", 60 * NSEC_PER_SEC },
 	{ "h", 3600 * NSEC_PER_SEC }, { "d", 86400 * NSEC_PER_SEC },
+	{ "second", NSEC_PER_SEC }, { "seconds", NSEC_PER_SEC },
+	{ "minute", 60 * NSEC_PER_SEC }, { "minutes", 60 * NSEC_PER_SEC },
+	{ "hour", 3600 * NSEC_PER_SEC }, { "hours", 3600 * NSEC_PER_SEC },
+	{ "day", 86400 * NSEC_PER_SEC }, { "days", 86400 * NSEC_PER_SEC },
 	{}
 };
 

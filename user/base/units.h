@@ -18,7 +18,7 @@ int parse_u64_range(const char *text, u64 lowest, u64 highest, u64 *value, struc
 int parse_hex(const char *text, u64 *value, struct error *err);
 /* 4096, 64k, 1.5G, 4M, 4MiB, "4 MB", in any case. Every unit is a power of 1024. */
 int parse_size(const char *text, u64 *bytes, struct error *err);
-/* 200us, 1.5s, "2 min": ns, us, ms, s, m or min, h, d. Only 0 may go without a unit. */
+/* 200us, 1.5s, "2 min", "7 days": ns, us, ms, s, m or min, h, d. Only 0 needs no unit. */
 int parse_duration(const char *text, u64 *ns, struct error *err);
 
 /* Empty when zeroed. Free it with free(list.items). */
