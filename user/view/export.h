@@ -14,6 +14,8 @@ struct export {
 	 */
 	u64 min_length;
 	const char *explain;	/* for HTML: the function to explain, or NULL */
+	/* For pprof: the period that was recorded, from the epoch; or 0 for what the events span. */
+	u64 start_ns, duration_ns;
 
 	/* What was written, and what was too short. */
 	u64 calls, dropped;

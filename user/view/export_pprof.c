@@ -16,6 +16,7 @@ enum {
 	PROFILE_LOCATION = 4,
 	PROFILE_FUNCTION = 5,
 	PROFILE_STRING_TABLE = 6,
+	PROFILE_TIME_NANOS = 9,
 	PROFILE_DURATION_NANOS = 10,
 
 	VALUE_TYPE_TYPE = 1,
@@ -181,14 +182,17 @@ static void write_function(struct pprof *pprof, const struct decode_function *fu
 	protobuf_message(&pprof->out, PROFILE_LOCATION, &pprof->message);
 }
 
-static void write_profile(struct pprof *pprof, const struct tree *tree)
+static void write_profile(struct pprof *pprof, const struct export *export, const struct tree *tree)
 {
 	const struct decode_totals *totals = decode_totals(pprof->analysis->decoder);
 	ARRAY_OF(bool) written = {};
 
 	string_index(pprof, "");
 	write_types(pprof);
-	protobuf_number(&pprof->out, PROFILE_DURATION_NANOS, totals->end_ns - totals->start_ns);
+	if (export->start_ns)
+		protobuf_number(&pprof->out, PROFILE_TIME_NANOS, export->start_ns);
+	protobuf_number(&pprof->out, PROFILE_DURATION_NANOS,
+			export->duration_ns ?: totals->end_ns - totals->start_ns);
 	tree_for_each(index, tree) {
 		const struct tree_node *node = tree_node(tree, index);
 		bool *known = array_slot(&written, function_index(node->function));
@@ -219,7 +223,7 @@ int export_pprof(struct export *export, struct error *err)
 	writer_init_memory(&pprof.part);
 
 	tree_finish(&profile.tree, export->min_length);
-	write_profile(&pprof, &profile.tree);
+	write_profile(&pprof, export, &profile.tree);
 	writer_finish(&pprof.out);
 	compress_into_file(&pprof, NULL, 0, Z_FINISH);
 	export->truncated = profile.tree.truncated;
