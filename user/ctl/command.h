@@ -52,6 +52,7 @@ extern const struct command freeze_command;
 extern const struct command wait_command;
 extern const struct command snapshot_command;
 extern const struct command stop_command;
+extern const struct command service_command;
 extern const struct command decode_command;
 extern const struct command explain_command;
 extern const struct command report_command;

@@ -56,6 +56,16 @@ void losses_print(const struct ptdev_losses *lost, struct writer *out)
 	}
 }
 
+const char *losses_count(const struct ptdev_losses *lost, size_t index, u64 *amount)
+{
+	for (const struct cause *cause = causes; cause < causes + ARRAY_SIZE(causes); cause++) {
+		*amount = amount_of(lost, cause);
+		if (cause->format == text_count && !index--)
+			return cause->key;
+	}
+	return NULL;
+}
+
 void losses_json(const struct ptdev_losses *lost, struct json *json, const char *key)
 {
 	json_begin_object(json, key);

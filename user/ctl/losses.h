@@ -11,6 +11,8 @@
 void losses_warn(const struct ptdev_losses *lost);
 void losses_print(const struct ptdev_losses *lost, struct writer *out);
 
+/* The name and @amount of the causes that count things, not time; NULL past the last. */
+const char *losses_count(const struct ptdev_losses *lost, size_t index, u64 *amount);
 void losses_json(const struct ptdev_losses *lost, struct json *json, const char *key);
 
 #endif

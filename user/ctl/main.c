@@ -23,6 +23,7 @@ static const struct command *const commands[] = {
 	&wait_command,
 	&snapshot_command,
 	&stop_command,
+	&service_command,
 	&decode_command,
 	&explain_command,
 	&report_command,

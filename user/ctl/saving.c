@@ -36,6 +36,13 @@ static void let_write_fail(int number)
 {
 }
 
+void saving_warn_of_kernel(const struct error *no_kernel)
+{
+	if (*no_kernel->text)
+		command_warn("the capture lacks the kernel's code (--user needs none): %s",
+			     no_kernel->text);
+}
+
 int saving_begin(struct saving *saving, struct ptdev_recorder *recorder, const char *path,
 		 u64 size_limit)
 {
@@ -61,9 +68,7 @@ int saving_begin(struct saving *saving, struct ptdev_recorder *recorder, const c
 		outfile_abort(&saving->file);
 		return command_fail(&err);
 	}
-	if (*no_kernel.text)
-		command_warn("the capture lacks the kernel's code (--user needs none): %s",
-			     no_kernel.text);
+	saving_warn_of_kernel(&no_kernel);
 	return EXIT_DONE;
 }
 
@@ -90,7 +95,7 @@ static int keep_partial(struct saving *saving, const struct error *err)
 	return EXIT_FAILED;
 }
 
-static void warn_of_shortfalls(const struct assembly_report *report,
+void saving_warn_of_shortfalls(const struct assembly_report *report,
 			       struct ptdev_recorder *recorder)
 {
 	const struct missing_files *missing = &report->missing;
@@ -128,7 +133,7 @@ int saving_finish(struct saving *saving, struct ptdev_recorder *recorder)
 		return command_fail(&err);
 	}
 	saving->size = report.size;
-	warn_of_shortfalls(&report, recorder);
+	saving_warn_of_shortfalls(&report, recorder);
 	command_note("wrote %s to %s", text_size(report.size).text, name);
 	free(name);
 	return EXIT_DONE;

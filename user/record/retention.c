@@ -36,6 +36,15 @@ static u64 size_of_best(const struct retention *retention, size_t count)
 	return size;
 }
 
+void retention_drop_worst(struct retention *retention)
+{
+	struct kept_capture *worst = &retention->kept.items[--retention->kept.count];
+
+	retention->size -= worst->size;
+	unlink(worst->path);
+	free(worst->path);
+}
+
 bool retention_add(struct retention *retention, const char *path, u64 size, u64 merit)
 {
 	size_t rank = rank_of(retention, merit);
@@ -51,14 +60,10 @@ bool retention_add(struct retention *retention, const char *path, u64 size, u64 
 	memmove(&kept->items[rank + 1], &kept->items[rank],
 		(kept->count - 1 - rank) * sizeof(*kept->items));
 	kept->items[rank] = (struct kept_capture){ xstrcopy(path), size, merit };
+	retention->size += size;
 
-	while (kept->count > retention->count_limit ||
-	       size_of_best(retention, kept->count) > retention->size_limit) {
-		struct kept_capture *worst = &kept->items[--kept->count];
-
-		unlink(worst->path);
-		free(worst->path);
-	}
+	while (kept->count > retention->count_limit || retention->size > retention->size_limit)
+		retention_drop_worst(retention);
 	return true;
 }
 

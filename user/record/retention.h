@@ -16,6 +16,7 @@ struct retention {
 	size_t count_limit;
 	u64 size_limit;				/* of all together */
 	ARRAY_OF(struct kept_capture) kept;	/* the best first; of equals, the older */
+	u64 size;				/* of those */
 };
 
 /* "slow.data" and 3 give "slow-3.data", to be freed. */
@@ -29,6 +30,9 @@ bool retention_wants(const struct retention *retention, u64 merit);
  * Returns whether the new one has stayed. One that cannot stay displaces no other.
  */
 bool retention_add(struct retention *retention, const char *path, u64 size, u64 merit);
+
+/* Deletes the worst file. There must be one. */
+void retention_drop_worst(struct retention *retention);
 
 /* Leaves the files on disk. */
 void retention_free(struct retention *retention);

@@ -5,6 +5,7 @@
 
 #include "base/sysfile.h"
 #include "base/text.h"
+#include "record/code_files.h"
 #include "record/device.h"
 #include "record/session.h"
 
@@ -21,6 +22,12 @@ u64 plan_ring_size(u64 asked)
 	while (size < asked)
 		size *= 2;
 	return size;
+}
+
+u64 plan_sample_size(const struct plan *plan, bool has_trace)
+{
+	/* Without a trace, the one size that the user gave is meant for the samples. */
+	return plan->sample_size ?: has_trace ? 0 : plan->trace_size;
 }
 
 bool plan_has_action(const struct plan *plan, enum ptdev_action action)
@@ -129,6 +136,14 @@ bool session_times_calls(const struct session *session)
 	return false;
 }
 
+const char *session_probed_file(const struct session *session, const struct probe_spec *probe)
+{
+	array_for_each(file, &session->spec->files->all)
+		if (probe->kind == PROBE_UPROBE && (*file)->fd == probe->fd)
+			return (*file)->path;
+	return NULL;
+}
+
 static void note_command(struct writer *note, const struct session *session)
 {
 	char *program = realpath(session->launch.path, NULL), *text;
@@ -211,9 +226,8 @@ static int create_recorder(struct session *session, const struct target *target,
 		.cgroup_fd = cgroup_fd,
 		.targets = target->ids.items,
 		.target_count = target->ids.count,
-		/* Without a trace, the one size that the user gave is meant for the samples. */
 		.trace_size = has_trace ? plan->trace_size : 0,
-		.sample_size = plan->sample_size ?: has_trace ? 0 : plan->trace_size,
+		.sample_size = plan_sample_size(plan, has_trace),
 		.after_ns = plan->after_ns,
 		.console_size = plan->console_size,
 		.note = note.buffer,

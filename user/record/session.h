@@ -22,6 +22,10 @@ struct planned_trigger {
 	const char *text;
 };
 
+struct planned_note {
+	const char *key, *value;
+};
+
 /* Zeroed, it is a flight recorder of every CPU with the default probe. Strings are borrowed. */
 struct plan {
 	const char *name;
@@ -43,13 +47,15 @@ struct plan {
 	bool stdout_taken;	/* by the capture */
 
 	/* The caller's own additions to the recorder's note. */
-	ARRAY_OF(struct capture_setting) notes;
+	ARRAY_OF(struct planned_note) notes;
 };
 
 #define RING_SIZE_MIN	(16 * 1024)
 
 /* The next size that a ring can have. One that is too large stays, to be refused. */
 u64 plan_ring_size(u64 asked);
+/* Of each sample ring, or 0 for the module's default. */
+u64 plan_sample_size(const struct plan *plan, bool has_trace);
 bool plan_has_action(const struct plan *plan, enum ptdev_action action);
 void plan_free(struct plan *plan);
 
@@ -65,8 +71,9 @@ struct session {
 
 /* Resolves the plan and forks the command, as launch_prepare() does. Close it even on failure. */
 int session_prepare(struct session *session, struct plan *plan, struct error *err);
-/* Whether a slow call can freeze it. Ask before session_create(). */
+/* Until session_create(): whether a slow call can freeze it; and a uprobe's file, or NULL. */
 bool session_times_calls(const struct session *session);
+const char *session_probed_file(const struct session *session, const struct probe_spec *probe);
 /* Makes a disabled recorder with its probes and filters. */
 int session_create(struct session *session, struct error *err);
 /* Lets the command run, if there is one. */

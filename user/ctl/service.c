@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "ctl/service.h"
+#include "ctl/status.h"
+
+/* For the lock, while its holder is starting, ending, or standing in for the service. */
+#define LOCK_POLL_US	100000
+#define LOCK_POLLS	50
+
+enum action { RUN, CHECK, STATUS, RELOAD, RELEASE, RECLAIM, STOP, ACTIONS };
+
+static const char *const action_names[ACTIONS] = {
+	[RUN] = "run", [CHECK] = "check", [STATUS] = "status", [RELOAD] = "reload",
+	[RELEASE] = "release", [RECLAIM] = "reclaim", [STOP] = "stop",
+};
+
+static int check(const char *path, bool syntax_only)
+{
+	struct error err;
+	struct config *config = config_read(path, &err);
+	struct writer out;
+
+	if (!config || (!syntax_only && service_check(config, NULL, &err))) {
+		config_free(config);
+		return command_fail(&err);
+	}
+	writer_init(&out, STDOUT_FILENO);
+	config_print(config, &out);
+	config_free(config);
+	return finish_stdout(&out);
+}
+
+static int run(const char *path)
+{
+	struct error err;
+	struct config *config = config_read(path, &err);
+	int ret = config ? channel_lock(&err) : -EINVAL;
+
+	for (int i = 0; ret == -EBUSY && i < LOCK_POLLS; i++) {
+		usleep(LOCK_POLL_US);
+		ret = channel_lock(&err);
+	}
+	if (ret)
+		config_free(config);
+	return ret || service_run(config, &err) ? command_fail(&err) : EXIT_DONE;
+}
+
+/* A broken file must not keep PT or the module busy. Its limits are unknown, so none apply. */
+static int stand_in(const char *path, const char *request, struct error *err)
+{
+	static const char unlimited[] = "[service]\ndisk-limit = none\n";
+	struct config *config = config_read(path, err);
+
+	if (!config) {
+		command_warn("%s; using the default directory", err->text);
+		config = config_parse(path, unlimited, strlen(unlimited), err);
+	}
+	return service_stand_in(config, request, err);
+}
+
+static int ask(const char *path, enum action action)
+{
+	const char *request = action_names[action];
+	char *text = NULL;
+	struct error err;
+	int ret;
+
+	/* Recorders outlive the service, so what frees them has to work without it. */
+	while ((ret = channel_ask(request, &text, &err)) == -ECONNREFUSED && action >= RELEASE) {
+		ret = channel_lock(&err);
+		if (ret != -EBUSY) {
+			ret = ret ?: stand_in(path, request, &err);
+			break;
+		}
+		usleep(LOCK_POLL_US);
+	}
+	if (ret)
+		return command_fail(&err);
+	fputs(text ?: "", stdout);
+	free(text);
+	return EXIT_DONE;
+}
+
+static int run_service(int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "config", required_argument, NULL, 'c' },
+		{ "syntax-only", no_argument, NULL, LONG_ONLY },
+		{}
+	};
+	const char *path = NULL;
+	bool syntax_only = false;
+	int option, action = RUN;
+
+	while ((option = command_getopt(argc, argv, "c:", options)) != -1) {
+		if (option == 'c')
+			path = optarg;
+		else
+			syntax_only = true;
+	}
+	if (optind < argc)
+		action = command_choice("service", argv[optind++], action_names, ACTIONS);
+	if (action < 0)
+		return EXIT_USAGE;
+	if (optind < argc)
+		return command_usage("unexpected argument '%s'; name a file with --config",
+				     argv[optind]);
+	if (syntax_only && action != CHECK)
+		return command_usage("--syntax-only goes with 'check'");
+	if (path && (action == STATUS || action == RELOAD))
+		return command_usage("'%s' takes no --config: the service keeps the file it began with",
+				     action_names[action]);
+
+	path = path ?: CONFIG_PATH;
+	if (action == CHECK)
+		return check(path, syntax_only);
+	return action == RUN ? run(path) : ask(path, action);
+}
+
+const struct command service_command = {
+	.name = "service",
+	.summary = "keep the recorders of a configuration file running, and save their captures",
+	.usage = "[run] [--config FILE]\n"
+		 "check [--config FILE] [--syntax-only]\n"
+		 "status | reload | release | reclaim | stop",
+	.help = {
+		"ptdev.conf(5) describes the file. systemd runs the service as ptdev.service.\n",
+		"Actions:\n"
+		"  run      start the recorders; save and re-arm those that freeze. They outlive it\n"
+		"  check    try the file on this machine, start nothing, and print what it means\n"
+		"  status   show each recorder's state, its files, and what keeps it from running\n"
+		"  reload   apply the file, as SIGHUP does; if it is refused, the old one stays\n"
+		"  release  hand Intel PT back to other users, until 'reclaim' or the next boot\n"
+		"  reclaim  take Intel PT again\n"
+		"  stop     save what is frozen, and end the service and its recorders\n",
+		"Options:\n"
+		"  -c, --config FILE  the configuration (" CONFIG_PATH ")\n"
+		"  --syntax-only      do not look up probes, symbols and CPUs on this machine\n",
+	},
+	.example = "ptdev-ctl service check --config new.conf\n"
+		   "ptdev-ctl service release && perf record -e intel_pt// ls; ptdev-ctl service reclaim",
+	.run = run_service,
+};

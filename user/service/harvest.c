@@ -1,0 +1,182 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/outfile.h"
+#include "service/harvest.h"
+#include "view/export.h"
+
+#define FILE_MODE		0600
+#define TIME_LIMIT_SECONDS	240
+#define PROFILE_NICENESS	10
+
+/* Shared with the child. */
+struct outcome {
+	struct harvest harvest;
+	struct error err;
+	int ret;
+};
+
+static int check_size(const struct harvest *harvest, u64 size, u64 size_limit, struct error *err)
+{
+	if (size <= min(harvest->room, size_limit))
+		return 0;
+	if (harvest->room < size_limit)
+		return error_set(err, ENOSPC, "the disk has no room above min-free");
+	return error_set(err, EFBIG, "it is larger than the %s that max-size and disk-limit allow",
+			 text_size(size_limit).text);
+}
+
+/*
+ * A capture that is cut short lacks its end, where the trigger is, so it is of no use. The
+ * kernel keeps the limit, as the assembly's own would let a large program run past it.
+ */
+static int write_capture(struct harvest *harvest, struct outfile *file, u64 size_limit,
+			 struct error *err)
+{
+	const struct assembly_options options = { file->fd, file->name, NO_SIZE_LIMIT };
+	u64 limit = min(harvest->room, size_limit);
+	struct assembly *assembly;
+	struct error ignored;
+	bool failed = true;
+
+	signal(SIGXFSZ, SIG_IGN);
+	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ limit, limit });
+	assembly = assembly_begin(harvest->recorder, harvest->description, &options,
+				  &harvest->no_kernel, err);
+	if (assembly) {
+		failed = assembly_take_rest(assembly, err);
+		failed |= !!assembly_finish(assembly, &harvest->report, failed ? &ignored : err);
+	}
+	if (!failed)
+		return 0;
+	return check_size(harvest, lseek(file->fd, 0, SEEK_END) + 1, size_limit, err) ?: -EIO;
+}
+
+static int export_samples(struct harvest *harvest, struct decoder *decoder, struct outfile *file,
+			  struct error *err)
+{
+	struct analysis analysis = {};
+	struct writer out;
+	struct export export = {
+		.analysis = &analysis,
+		.out = &out,
+		.start_ns = harvest->start_ns,
+		.duration_ns = harvest->duration_ns,
+	};
+	int ret;
+
+	writer_init(&out, file->fd);
+	ret = analysis_init(&analysis, decoder, MEASURE_SAMPLES, NULL, err) ?:
+	      export_pprof(&export, err);
+	if (writer_finish(&out) && !ret)
+		ret = error_errno(err, -out.error, "cannot write %s", file->name);
+	harvest->samples = decode_totals(decoder)->samples;
+	analysis_free(&analysis);
+	return ret;
+}
+
+/* By way of a capture, which is how the samples get their names. */
+static int write_profile(struct harvest *harvest, struct outfile *file, struct error *err)
+{
+	struct decode_options options = { .jobs = 1 };
+	struct decoder *decoder;
+	struct outfile capture;
+	int ret;
+
+	setpriority(PRIO_PROCESS, 0, PROFILE_NICENESS);
+	ret = outfile_open(&capture, harvest->path, FILE_MODE, err) ?:
+	      write_capture(harvest, &capture, UNLIMITED, err);
+	if (!ret) {
+		char *path = xformat("/proc/self/fd/%d", capture.fd);
+
+		options.path = path;
+		decoder = decode_open(&options, err);
+		ret = decoder ? export_samples(harvest, decoder, file, err) : -EIO;
+		if (decoder)
+			decode_close(decoder);
+		free(path);
+	}
+	outfile_abort(&capture);
+	return ret;
+}
+
+static int write_file(struct harvest *harvest, struct error *err)
+{
+	struct outfile file;
+	int ret = outfile_open(&file, harvest->path, FILE_MODE, err);
+
+	if (ret)
+		return ret;
+	if (harvest->kind == SECTION_PROFILE)
+		ret = write_profile(harvest, &file, err);
+	else
+		ret = write_capture(harvest, &file, harvest->size_limit, err);
+	if (!ret) {
+		harvest->size = lseek(file.fd, 0, SEEK_END);
+		ret = check_size(harvest, harvest->size, harvest->size_limit, err);
+	}
+	/* What froze the recorder may be about to take the machine down. */
+	if (!ret && harvest->kind == SECTION_RECORDER && fsync(file.fd))
+		ret = error_errno(err, errno, "cannot write %s", file.name);
+	if (!ret)
+		return outfile_commit(&file, err);
+	outfile_abort(&file);
+	return ret == -ENODATA && !harvest->samples ? 0 : ret;
+}
+
+static void work(struct outcome *outcome, pid_t parent)
+{
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	if (getppid() != parent)
+		_exit(1);
+	alarm(TIME_LIMIT_SECONDS);
+	outcome->ret = write_file(&outcome->harvest, &outcome->err);
+	_exit(0);
+}
+
+static int await_child(pid_t child, struct error *err)
+{
+	int status;
+
+	if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
+		return error_errno(err, errno, "cannot run a process to write it");
+	if (WIFSIGNALED(status) && WTERMSIG(status) == SIGALRM)
+		return error_set(err, ETIMEDOUT, "writing it took over %d s", TIME_LIMIT_SECONDS);
+	if (status)
+		return error_set(err, EIO, "the process that wrote it died: %s",
+				 WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "out of memory");
+	return 0;
+}
+
+int harvest_run(struct harvest *harvest, struct error *err)
+{
+	pid_t parent = getpid(), child;
+	struct outcome *outcome;
+	int ret;
+
+	if (!harvest->room)
+		return check_size(harvest, UNLIMITED, UNLIMITED, err);
+	outcome = mmap(NULL, sizeof(*outcome), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS,
+		       -1, 0);
+	if (outcome == MAP_FAILED)
+		return error_errno(err, errno, "cannot run a process to write it");
+	outcome->harvest = *harvest;
+
+	child = fork();
+	if (!child)
+		work(outcome, parent);
+	ret = await_child(child, err);
+	if (!ret) {
+		*harvest = outcome->harvest;
+		*err = outcome->err;
+		ret = outcome->ret;
+	}
+	munmap(outcome, sizeof(*outcome));
+	return ret;
+}

@@ -1,0 +1,203 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <errno.h>
+#include <stdint.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/sysfile.h"
+#include "service/prepare.h"
+
+/* An upgraded service reads these in the recorders of the one before. */
+#define NOTE_KIND	"service"
+#define NOTE_RECIPE	"service.recipe"
+#define NOTE_CGROUP	"service.cgroup"	/* its inode */
+#define NOTE_PROGRAM	"service.program"	/* "INODE PATH" of a file with a uprobe */
+
+/* What the module takes for a size of 0. */
+#define DEFAULT_TRACE_SIZE	(4 << 20)
+#define DEFAULT_SAMPLE_SIZE	(1 << 20)
+
+static void add_note(struct preparation *preparation, const char *key, char *value)
+{
+	*array_push(&preparation->plan.notes) = (struct planned_note){ key, value };
+}
+
+static int read_pid(const char *path, u32 *pid, struct error *err)
+{
+	char *text = sysfile_read("%s", path), *rest = text;
+	u64 number = 0;
+	int ret;
+
+	if (!text)
+		return error_errno(err, errno, "cannot read %s", path);
+	/* Some daemons write more lines after it. */
+	ret = parse_u64_range(strsep(&rest, "\n"), 1, INT32_MAX, &number, err);
+	free(text);
+	*pid = number;
+	return ret ? error_set(err, ESRCH, "%s holds no process ID", path) : 0;
+}
+
+static int find_process(const struct recipe *recipe, struct preparation *preparation,
+			struct error *err)
+{
+	int ret = read_pid(recipe->pid_file, &preparation->pid, err);
+
+	/* A zombie has no program. */
+	if (!ret && !sysfile_exists("/proc/%u/exe", preparation->pid))
+		ret = error_set(err, ESRCH, "process %u of %s is not running", preparation->pid,
+				recipe->pid_file);
+	preparation->plan.target = (struct target){
+		.kind = PTDEV_TARGET_PROCESSES,
+		.ids = { .items = &preparation->pid, .count = 1 },
+	};
+	return ret;
+}
+
+static int cgroup_inode(const struct target *target, u64 *inode, struct error *err)
+{
+	int fd = target_open_cgroup(target, err);
+	struct stat st;
+
+	if (fd < 0)
+		return fd;
+	*inode = fstat(fd, &st) ? 0 : st.st_ino;
+	close(fd);
+	return 0;
+}
+
+static int check_use(const struct recipe *recipe, const struct session *session, struct error *err)
+{
+	if (recipe->kind == SECTION_PROFILE &&
+	    (session->spec->probes.count > 1 || spec_pt_probe(session->spec)))
+		return error_set(err, EINVAL, "a profile takes one event, and not Intel PT");
+	if (recipe->keeping.slowest && !session_times_calls(session))
+		return error_set(err, EINVAL, "keep-slowest needs freeze-on with slow: or kslow:");
+	return 0;
+}
+
+/* A uprobe stays on the file that an upgrade replaces. A process keeps that file too. */
+static void note_programs(struct preparation *preparation)
+{
+	array_for_each(probe, &preparation->session.spec->probes) {
+		const char *path = session_probed_file(&preparation->session, probe);
+		struct stat st;
+
+		if (path && !fstat(probe->fd, &st))
+			add_note(preparation, NOTE_PROGRAM, xformat("%lu %s", st.st_ino, path));
+	}
+}
+
+int recipe_prepare(const struct recipe *recipe, struct preparation *preparation, struct error *err)
+{
+	struct session *session = &preparation->session;
+	u64 inode = 0;
+	int ret;
+
+	*preparation = (struct preparation){ .plan = recipe->plan };
+	ret = recipe->pid_file ? find_process(recipe, preparation, err) : 0;
+	preparation->target_absent = ret;
+	if (ret)
+		return ret;
+
+	ret = session_prepare(session, &preparation->plan, err) ?: check_use(recipe, session, err);
+	if (ret) {
+		recipe_blame(recipe, session->culprit, err);
+		return ret;
+	}
+
+	add_note(preparation, NOTE_KIND, xstrcopy(section_kind_names[recipe->kind]));
+	add_note(preparation, NOTE_RECIPE, xformat("%llx", recipe_fingerprint(recipe)));
+	if (!recipe->pid_file)
+		note_programs(preparation);
+	if (recipe->plan.target.cgroup) {
+		ret = cgroup_inode(&recipe->plan.target, &inode, err);
+		preparation->target_absent = ret;
+		add_note(preparation, NOTE_CGROUP, xformat("%llu", inode));
+	}
+	return ret;
+}
+
+void preparation_close(struct preparation *preparation)
+{
+	if (preparation->session.plan)
+		session_close(&preparation->session);
+	array_for_each(note, &preparation->plan.notes)
+		free((char *)note->value);
+	free(preparation->plan.notes.items);
+}
+
+bool preparation_needs_pt(const struct preparation *preparation)
+{
+	return spec_pt_probe(preparation->session.spec);
+}
+
+u64 preparation_least_memory(const struct preparation *preparation)
+{
+	const struct plan *plan = &preparation->plan;
+	bool has_trace = preparation_needs_pt(preparation), has_samples = false;
+	u64 cpus = sysconf(_SC_NPROCESSORS_ONLN), each = 0;
+
+	array_for_each(probe, &preparation->session.spec->probes)
+		has_samples |= probe->action == PTDEV_ACTION_RECORD && probe->kind != PROBE_PT;
+	if (has_trace)
+		each += plan->trace_size ?: DEFAULT_TRACE_SIZE;
+	if (has_samples)
+		each += plan_sample_size(plan, has_trace) ?: DEFAULT_SAMPLE_SIZE;
+	if (plan->target.kind == PTDEV_TARGET_CPUS && plan->target.ids.count)
+		cpus = min(cpus, (u64)plan->target.ids.count);
+	return cpus * each;
+}
+
+bool recorder_is_ours(const struct description *description, enum section_kind *kind)
+{
+	const char *name = description_setting(description, NOTE_KIND);
+
+	/* Any user who may record can write such a note. */
+	if (!name || description->recorder->uid != geteuid())
+		return false;
+	*kind = strcmp(name, section_kind_names[SECTION_PROFILE]) ? SECTION_RECORDER :
+								    SECTION_PROFILE;
+	return true;
+}
+
+static u64 noted_number(const struct description *description, const char *key, int base)
+{
+	return strtoull(description_setting(description, key) ?: "", NULL, base);
+}
+
+bool recorder_follows(const struct description *description, const struct recipe *recipe)
+{
+	return noted_number(description, NOTE_RECIPE, 16) == recipe_fingerprint(recipe);
+}
+
+/* A file that is only deleted may still be running. */
+static bool program_was_replaced(const char *noted)
+{
+	char *path;
+	u64 inode = strtoull(noted, &path, 10);
+	struct stat st;
+
+	return *path && !stat(path + 1, &st) && st.st_ino != inode;
+}
+
+const char *recorder_outlived(const struct description *description, const struct recipe *recipe)
+{
+	struct error ignored;
+	u64 inode;
+	u32 pid;
+
+	if (description->recorder->status & PTDEV_STATUS_ENDED)
+		return "its process has ended";
+	if (recipe->pid_file && !read_pid(recipe->pid_file, &pid, &ignored) &&
+	    pid != noted_number(description, "task", 10))
+		return "its pid-file names another process";
+	/* systemd makes a unit's cgroup anew at each start. */
+	if (recipe->plan.target.cgroup &&
+	    (cgroup_inode(&recipe->plan.target, &inode, &ignored) ||
+	     inode != noted_number(description, NOTE_CGROUP, 10)))
+		return "its cgroup was removed";
+	array_for_each(note, &description->settings)
+		if (!strcmp(note->key, NOTE_PROGRAM) && program_was_replaced(note->value))
+			return "a program that it probes was replaced";
+	return NULL;
+}
