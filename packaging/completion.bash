@@ -25,6 +25,7 @@ _ptdev_ctl_words()
 	*:*:-*)			"$1" help "$2" | grep -oE -- '(^|[[ |])--?[a-zA-Z][a-z-]*' |
 					tr -d '[ |' | sort -u ;;
 	set-filter:*)		echo "$filters" ;;
+	service:service:*)	echo run check status reload release reclaim stop ;;
 	help:*)			_ptdev_ctl_commands "$1" ;;
 	esac 2>/dev/null
 }
