@@ -6,7 +6,7 @@ ptdev-y := $(addprefix kmod/, \
 	describe.o device.o files.o filter.o hit.o hooks.o hotplug.o journal.o \
 	kernel_code.o ledger.o loan.o main.o mapping.o modules.o panic.o probe.o recorder.o \
 	records.o registry.o request.o ring.o round.o sideband.o snapshot.o stream.o \
-	target.o tasks.o trace.o trigger.o)
+	suspend.o target.o tasks.o trace.o trigger.o)
 
 ccflags-y := -I$(src)/include -I$(src)/include/uapi -I$(obj)/kmod/compat
 ccflags-y += -include $(src)/kmod/compat/compat.h

@@ -30,6 +30,28 @@ int ptdev_access_check(const struct ptdev_recorder *rec, struct ptdev_error *err
 			  from_kuid_munged(current_user_ns(), rec->cred->euid));
 }
 
+static int check_lockdown(struct ptdev_error *err)
+{
+	if (security_locked_down(LOCKDOWN_PERF))
+		return ptdev_fail(err, EPERM, "lockdown forbids recording the kernel");
+	return 0;
+}
+
+static bool lacks_creators(const struct ptdev_recorder *rec, int capability)
+{
+	return cap_raised(rec->cred->cap_effective, capability) && !capable(capability);
+}
+
+/* Records are for those who could have made them. Lockdown may have come since. */
+int ptdev_access_check_read(const struct ptdev_recorder *rec, struct ptdev_error *err)
+{
+	if (lacks_creators(rec, CAP_SYS_ADMIN))
+		return ptdev_fail(err, EACCES, "the recorder was made with CAP_SYS_ADMIN");
+	if (rec->may_read_code && lacks_creators(rec, CAP_SYS_RAWIO))
+		return ptdev_fail(err, EACCES, "the recorder was made with CAP_SYS_RAWIO");
+	return READ_ONCE(rec->sees_kernel) ? check_lockdown(err) : 0;
+}
+
 /* Only the kernel names the files of that filesystem. */
 static bool is_perf_file(const struct file *file)
 {
@@ -77,9 +99,7 @@ int ptdev_permit_kernel(const struct ptdev_permit *permit, struct ptdev_error *e
 {
 	if (!permit->kernel)
 		return ptdev_fail(err, EACCES, "perf_fd excludes the kernel");
-	if (security_locked_down(LOCKDOWN_PERF))
-		return ptdev_fail(err, EPERM, "lockdown forbids recording the kernel");
-	return 0;
+	return check_lockdown(err);
 }
 
 /* The rule of /proc/kcore. */

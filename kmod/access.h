@@ -15,6 +15,7 @@ struct ptdev_permit {
 };
 
 int ptdev_access_check(const struct ptdev_recorder *rec, struct ptdev_error *err);
+int ptdev_access_check_read(const struct ptdev_recorder *rec, struct ptdev_error *err);
 int ptdev_permit_get(struct ptdev_permit *permit, int perf_fd, bool cpu_wide,
 		     struct ptdev_error *err);
 int ptdev_permit_kernel(const struct ptdev_permit *permit, struct ptdev_error *err);

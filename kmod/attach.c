@@ -16,6 +16,7 @@
 #include "recorder.h"
 #include "registry.h"
 #include "request.h"
+#include "suspend.h"
 
 /* Sweeps for new threads end by then, even if the target makes them faster. */
 #define MAX_SWEEPS	8
@@ -78,11 +79,17 @@ static int explain(const struct ptdev_probe_state *probe, int ret, struct ptdev_
 	}
 }
 
+static bool is_shared(const struct pmu *pmu)
+{
+	return pmu->task_ctx_nr == perf_invalid_context;
+}
+
 /* The caller says what a dynamic type is; only the counter shows whether that is so. */
-static int check_pmu(const struct ptdev_probe_state *probe, struct perf_event *event,
+static int check_pmu(const struct ptdev_probe_state *probe, const struct ptdev_counter *counter,
 		     struct ptdev_error *err)
 {
-	const char *name = event->pmu->name ?: "";
+	struct perf_event *event = counter->event;
+	const char *name = counter->pmu->name ?: "";
 	enum ptdev_source source = PTDEV_SOURCE_EVENT;
 
 	if (has_aux(event))
@@ -99,8 +106,11 @@ static int check_pmu(const struct ptdev_probe_state *probe, struct perf_event *e
 	if (source == PTDEV_SOURCE_TRACE && strcmp(name, "intel_pt"))
 		return ptdev_fail(err, EOPNOTSUPP, "%s is not Intel PT", name);
 	if (source == PTDEV_SOURCE_EVENT && is_sampling_event(event) &&
-	    (event->pmu->capabilities & PERF_PMU_CAP_NO_INTERRUPT))
+	    (counter->pmu->capabilities & PERF_PMU_CAP_NO_INTERRUPT))
 		return ptdev_fail(err, EOPNOTSUPP, "%s can count, but not sample", name);
+	/* It may also be active on another CPU than the one whose switches book its count. */
+	if (probe->rec->target.cgroup && source == PTDEV_SOURCE_EVENT && is_shared(counter->pmu))
+		return ptdev_fail(err, EOPNOTSUPP, "%s does not count by task or cgroup", name);
 	return 0;
 }
 
@@ -140,12 +150,22 @@ static struct ptdev_counter *create_counter(struct ptdev_probe_state *probe, int
 		ret = lend_location(probe, &attr, &loan);
 
 	counter = ret ? ERR_PTR(ret) : ptdev_counter_create(rec, &attr, probe->id, cpu, task);
+	/* Some PMUs insist on it, and others refuse it. */
+	if (counter == ERR_PTR(-EOPNOTSUPP) && probe->spec.source == PTDEV_SOURCE_EVENT) {
+		attr.exclude_guest = 1;
+		counter = ptdev_counter_create(rec, &attr, probe->id, cpu, task);
+	}
 	ptdev_loan_end(&loan);
 	return counter;
 }
 
-static void enable_counter(struct ptdev_recorder *rec, struct ptdev_counter *counter)
+/* Every enabling of a probe's counter goes through here. */
+void ptdev_attach_enable_counter(struct ptdev_probe_state *probe, struct ptdev_counter *counter)
 {
+	struct ptdev_recorder *rec = probe->rec;
+
+	if (ptdev_suspend_holds(probe))
+		return;
 	if (counter->event->hw.target && ptdev_target_awaits_exec(rec)) {
 		ptdev_counter_enable_at_exec(counter, true);
 		/* The exec may have come in between. */
@@ -162,11 +182,11 @@ static bool is_duplicate(const struct ptdev_probe_state *probe, const struct ptd
 	const struct perf_event *event = new->event;
 	struct ptdev_counter *counter;
 
-	if (event->pmu->task_ctx_nr != perf_invalid_context || event->cpu < 0)
+	if (!is_shared(new->pmu) || event->cpu < 0)
 		return false;
 	list_for_each_entry(counter, &probe->counters, link)
 		if (ptdev_counter_is_attached(counter) &&
-		    cpumask_test_cpu(counter->event->cpu, compat_pmu_scope(event->pmu, event->cpu)))
+		    cpumask_test_cpu(counter->event->cpu, compat_pmu_scope(new->pmu, event->cpu)))
 			return true;
 	return false;
 }
@@ -195,7 +215,7 @@ static int add_counter(struct ptdev_probe_state *probe, int cpu, struct task_str
 	if (ret)
 		return explain(probe, ret, err);
 
-	ret = check_pmu(probe, counter->event, err);
+	ret = check_pmu(probe, counter, err);
 	if (ret || is_duplicate(probe, counter))
 		goto release;
 	if (probe->writes)
@@ -217,7 +237,7 @@ static int add_counter(struct ptdev_probe_state *probe, int cpu, struct task_str
 		ptdev_counter_enable_at_exec(counter, true);
 		rec->exec_witness = counter->event;
 	} else if (rec->armed || is_sideband(probe)) {
-		enable_counter(rec, counter);
+		ptdev_attach_enable_counter(probe, counter);
 	}
 	return 1;
 
@@ -413,7 +433,7 @@ void ptdev_attach_enable(struct ptdev_probe_state *probe)
 	struct ptdev_counter *counter;
 
 	list_for_each_entry(counter, &probe->counters, link)
-		enable_counter(probe->rec, counter);
+		ptdev_attach_enable_counter(probe, counter);
 	probe->switched = jiffies;
 }
 
@@ -443,7 +463,7 @@ void ptdev_attach_mend_strays(struct ptdev_probe_state *probe)
 			ptdev_counter_disable(counter);
 		else if (ptdev_is_recording(rec) &&
 			 (probe != rec->trace || ptdev_ring_has_room(counter->ring)))
-			ptdev_counter_enable(counter);
+			ptdev_attach_enable_counter(probe, counter);
 	}
 }
 

@@ -4,6 +4,7 @@
 
 #include <linux/ptdev.h>
 
+struct ptdev_counter;
 struct ptdev_probe_state;
 struct ptdev_totals;
 
@@ -12,6 +13,7 @@ int ptdev_attach(struct ptdev_probe_state *probe, struct ptdev_error *err);
 int ptdev_attach_cpu(struct ptdev_probe_state *probe, int cpu, struct ptdev_error *err);
 void ptdev_attach_undo(struct ptdev_probe_state *probe);
 
+void ptdev_attach_enable_counter(struct ptdev_probe_state *probe, struct ptdev_counter *counter);
 void ptdev_attach_enable(struct ptdev_probe_state *probe);
 void ptdev_attach_disable(struct ptdev_probe_state *probe);
 void ptdev_attach_mend_strays(struct ptdev_probe_state *probe);

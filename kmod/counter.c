@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <linux/anon_inodes.h>
+#include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/poll.h>
 #include <linux/slab.h>
@@ -9,15 +10,22 @@
 #include "recorder.h"
 #include "records.h"
 
+static void put_counter(struct ptdev_counter *counter)
+{
+	if (!refcount_dec_and_test(&counter->refs))
+		return;
+	kfree_rcu(counter, rcu);
+	/* The module's exit waits for us to leave its text. */
+	module_put(THIS_MODULE);
+}
+
 static void destroy_event(struct perf_event *event)
 {
 	struct ptdev_counter *counter = event->overflow_handler_context;
 
 	if (counter->perf_destroy)
 		counter->perf_destroy(event);
-	kfree_rcu(counter, rcu);
-	/* The module's exit waits for us to leave its text. */
-	module_put(THIS_MODULE);
+	put_counter(counter);
 }
 
 /* Only perf_event_open() and inheritance work these out; records are corrupt without. */
@@ -41,7 +49,9 @@ static void adopt_event(struct ptdev_counter *counter, struct perf_event *event,
 	event->ns = get_pid_ns(rec->pid_ns);
 
 	__module_get(THIS_MODULE);
+	refcount_set(&counter->refs, 2);
 	counter->event = event;
+	counter->pmu = READ_ONCE(event->pmu);
 	counter->perf_destroy = event->destroy;
 	event->destroy = destroy_event;
 }
@@ -54,6 +64,7 @@ struct ptdev_counter *ptdev_counter_create(struct ptdev_recorder *rec,
 	struct ptdev_counter *counter = kzalloc(sizeof(*counter), GFP_KERNEL);
 	struct perf_event *event;
 	struct file *file;
+	int ret;
 
 	if (!counter)
 		return ERR_PTR(-ENOMEM);
@@ -67,12 +78,21 @@ struct ptdev_counter *ptdev_counter_create(struct ptdev_recorder *rec,
 	}
 	adopt_event(counter, event, rec, id);
 
-	file = anon_inode_getfile("[perf_event]", rec->perf_fops, event, O_RDWR);
+	file = counter->pmu ? anon_inode_getfile("[perf_event]", rec->perf_fops, event, O_RDWR) :
+			      ERR_PTR(-ENODEV);
 	if (IS_ERR(file)) {
 		perf_event_release_kernel(event);
+		put_counter(counter);
 		return ERR_CAST(file);
 	}
 	counter->file = file;
+
+	/* A security module may grant the event and not its use; that would go unseen later. */
+	ret = ptdev_counter_ioctl(counter, PERF_EVENT_IOC_DISABLE, 0);
+	if (ret) {
+		ptdev_counter_release(counter);
+		return ERR_PTR(ret);
+	}
 	return counter;
 }
 
@@ -86,12 +106,20 @@ void ptdev_counter_release(struct ptdev_counter *counter)
 	RCU_INIT_POINTER(counter->probe, NULL);
 	list_del(&counter->link);
 	fput(counter->file);
+	put_counter(counter);
 }
 
-/* Unlike perf_event_enable() and its kin, the ioctls cover inherited events. */
+/*
+ * Unlike perf_event_enable() and its kin, the ioctls cover inherited events. Security
+ * modules check them, and would judge a worker by the kernel's own credentials.
+ */
 long ptdev_counter_ioctl(struct ptdev_counter *counter, unsigned int cmd, unsigned long arg)
 {
-	return counter->file->f_op->unlocked_ioctl(counter->file, cmd, arg);
+	const struct cred *own_cred = override_creds(counter->file->f_cred);
+	long ret = counter->file->f_op->unlocked_ioctl(counter->file, cmd, arg);
+
+	revert_creds(own_cred);
+	return ret;
 }
 
 /* False for good once its CPU has been offline, or its task has ended. */

@@ -10,17 +10,22 @@ struct ptdev_ring;
 
 /*
  * A kernel counter, wrapped in a perf file so that perf's ioctls and mmap work on
- * it. The file owns the event, and the event owns this struct and a reference to
- * the module. All three can outlive ptdev_counter_release(): fput() is deferred,
- * a ring holds the file that made it, and so can a racing caller. Inherited
- * events share their parent's counter.
+ * it. The file owns the event, which can outlive ptdev_counter_release(): fput() is
+ * deferred, a ring holds the file that made it, and so can a racing caller. The event
+ * can also be destroyed early, with a PMU that is unregistered. So this struct, which
+ * holds the module, has two references: its maker's and the event's. Inherited events
+ * share their parent's counter.
+ *
+ * A tracepoint's @event->filter is borrowed: ptdev_filters_unapply() before the release.
  *
  * @probe is NULL once released; readers hold the RCU read lock. The rest is
  * constant, or under the recorder's lock.
  */
 struct ptdev_counter {
 	struct ptdev_probe_state __rcu *probe;
+	refcount_t refs;
 	struct perf_event *event;
+	const struct pmu *pmu;		/* for use right after the making: it may go away */
 	struct file *file;
 	struct ptdev_ring *ring;	/* NULL if it writes no records */
 	struct list_head link;		/* in its probe's counters */

@@ -222,7 +222,7 @@ static int query(struct call *call)
 static int snapshot(struct call *call)
 {
 	struct session *session = call->session;
-	int ret = check_control(call, 0);
+	int ret = check_control(call, 0) ?: ptdev_access_check_read(call->rec, &call->err);
 
 	if (ret)
 		return ret;
@@ -283,7 +283,7 @@ static const struct request_type {
 	REQUEST(FREEZE,		freeze,		PRIVILEGED | BOUND),
 	REQUEST(QUERY,		query,		ON_RECORDER),
 	REQUEST(SNAPSHOT,	snapshot,	ON_RECORDER | SESSION_LOCK),
-	REQUEST(GET_FILE,	get_held_file,	ON_RECORDER),
+	REQUEST(GET_FILE,	get_held_file,	PRIVILEGED | BOUND),
 	REQUEST(STOP,		stop,		PRIVILEGED | BOUND),
 };
 
@@ -440,6 +440,9 @@ static ssize_t device_read(struct file *file, char __user *buffer, size_t room, 
 		return ret;
 	if (!rec)
 		return -ENXIO;
+	ret = ptdev_access_check_read(rec, &err);
+	if (ret)
+		return ret;
 	if (rec->mode == PTDEV_MODE_STREAM)
 		return read_stream(rec, buffer, room, !(file->f_flags & O_NONBLOCK));
 	return read_snapshot(session, buffer, room);

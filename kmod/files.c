@@ -114,12 +114,15 @@ void ptdev_files_trim(struct ptdev_ledger *ledger)
 	}
 }
 
-/* A file that stays open for writing could not be executed, and would keep its locks. */
-static struct file *open_for_reading(struct file *file)
+/*
+ * A file that stays open for writing could not be executed, and would keep its locks.
+ * Only its path is held: a real open would wait for a server, which any user can run.
+ */
+static struct file *get_harmless(struct file *file)
 {
 	if (!(file->f_mode & FMODE_WRITE))
 		return get_file(file);
-	return dentry_open(file_user_path(file), O_RDONLY | O_LARGEFILE | O_NONBLOCK, file->f_cred);
+	return dentry_open(file_user_path(file), O_PATH, file->f_cred);
 }
 
 /* A NULL @file is one that was unmapped before it could be caught. */
@@ -131,7 +134,7 @@ void ptdev_files_hold(struct ptdev_ledger *ledger, struct ptdev_entry *entry,
 	/* Devices, and shared anonymous memory. */
 	if (file && (!d_is_reg(file->f_path.dentry) || IS_PRIVATE(file_inode(file))))
 		return;
-	file = file && make_room(ledger) ? open_for_reading(file) : NULL;
+	file = file && make_room(ledger) ? get_harmless(file) : NULL;
 	held = IS_ERR_OR_NULL(file) ? NULL : kzalloc(sizeof(*held), GFP_KERNEL);
 	if (!held) {
 		if (!IS_ERR_OR_NULL(file))
@@ -162,19 +165,17 @@ void ptdev_files_release(struct ptdev_ledger *ledger, struct ptdev_entry *entry)
 	kfree(held);
 }
 
-struct file *ptdev_files_open(struct ptdev_recorder *rec, struct ptdev_get_file *req,
-			      struct ptdev_error *err)
+static struct file *get_held(struct ptdev_recorder *rec, struct ptdev_get_file *req,
+			     struct ptdev_error *err)
 {
 	struct ptdev_file_id id = { req->major, req->minor, req->inode, req->generation };
-	struct file *file = NULL, *copy;
+	struct file *file = NULL;
 	struct ptdev_file *held;
+	int ret;
 
-	if (req->flags || req->reserved)
-		return ERR_PTR(ptdev_fail(err, EINVAL, "a flag or a reserved field is set"));
-	/* This opens the file with no look at its mode, or at the directories above it. */
-	if (!capable(CAP_DAC_READ_SEARCH))
-		return ERR_PTR(ptdev_fail(err, EPERM, "CAP_DAC_READ_SEARCH is needed"));
-
+	ret = ptdev_recorder_lock(rec, err);
+	if (ret)
+		return ERR_PTR(ret);
 	mutex_lock(&rec->ledger.lock);
 	held = find(&rec->ledger, &id);
 	if (held) {
@@ -183,12 +184,28 @@ struct file *ptdev_files_open(struct ptdev_recorder *rec, struct ptdev_get_file 
 		file = get_file(held->file);
 	}
 	mutex_unlock(&rec->ledger.lock);
-	if (!file)
-		return ERR_PTR(ptdev_fail(err, ENOENT, "that file is not held"));
+	mutex_unlock(&rec->lock);
+	return file ?: ERR_PTR(ptdev_fail(err, ENOENT, "that file is not held"));
+}
+
+/* Opens with no lock held, as that can wait for a server. */
+struct file *ptdev_files_open(struct ptdev_recorder *rec, struct ptdev_get_file *req,
+			      struct ptdev_error *err)
+{
+	struct file *file, *copy;
+
+	if (req->flags || req->reserved)
+		return ERR_PTR(ptdev_fail(err, EINVAL, "a flag or a reserved field is set"));
+	/* This opens the file with no look at its mode, or at the directories above it. */
+	if (!capable(CAP_DAC_READ_SEARCH))
+		return ERR_PTR(ptdev_fail(err, EPERM, "CAP_DAC_READ_SEARCH is needed"));
+	file = get_held(rec, req, err);
+	if (IS_ERR(file))
+		return file;
 
 	copy = dentry_open(file_user_path(file), O_RDONLY | O_LARGEFILE, current_cred());
 	/* A server may have forgotten a deleted file, and still serve the open one. */
-	if (IS_ERR(copy) && copy != ERR_PTR(-EACCES) && copy != ERR_PTR(-EPERM))
+	if ((copy == ERR_PTR(-ESTALE) || copy == ERR_PTR(-ENOENT)) && (file->f_mode & FMODE_READ))
 		return file;
 	fput(file);
 	return copy;

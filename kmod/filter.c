@@ -114,9 +114,11 @@ static bool has_safe_maps(struct bpf_prog_aux *aux)
 		switch (aux->used_maps[i]->map_type) {
 		case BPF_MAP_TYPE_ARRAY:
 		case BPF_MAP_TYPE_PERCPU_ARRAY:
+		case BPF_MAP_TYPE_RINGBUF:
+			break;
 		case BPF_MAP_TYPE_HASH:
 		case BPF_MAP_TYPE_PERCPU_HASH:
-		case BPF_MAP_TYPE_RINGBUF:
+			safe &= COMPAT_HASHES_GUARD_THEMSELVES;
 			break;
 		default:
 			safe = false;
@@ -139,7 +141,8 @@ static int get_program(struct ptdev_filter_state *filter, struct ptdev_error *er
 		return ptdev_fail(err, EOPNOTSUPP, "a predicate cannot call bpf_get_stack()");
 	if (!has_safe_maps(program->aux))
 		return ptdev_fail(err, EOPNOTSUPP,
-				  "a predicate can use only arrays, hashes and ring buffers");
+				  "a predicate can use only arrays%s and ring buffers",
+				  COMPAT_HASHES_GUARD_THEMSELVES ? ", hashes" : "");
 	return 0;
 }
 
@@ -172,6 +175,7 @@ static int compile_expression(struct ptdev_filters *filters, struct ptdev_probe_
 	struct perf_event_attr attr = probe->attr;
 	struct ptdev_counter *counter;
 	struct ptdev_loan loan = {};
+	int ret;
 
 	if (*compiler)
 		return ptdev_fail(err, EINVAL,
@@ -182,7 +186,10 @@ static int compile_expression(struct ptdev_filters *filters, struct ptdev_probe_
 		return PTR_ERR(counter);
 	*compiler = counter;
 
-	if (set_perf_filter(counter, &loan, text))
+	ret = set_perf_filter(counter, &loan, text);
+	if (ptdev_is_shortage(ret))
+		return ret;
+	if (ret)
 		return ptdev_fail(err, EINVAL,
 				  "the expression is malformed, or names no field of %s",
 				  probe->label[0] ? probe->label : "the tracepoint");
@@ -287,10 +294,10 @@ static int set_ranges(struct ptdev_counter *counter, const struct ptdev_filters 
 	}
 
 	ret = set_perf_filter(counter, &loan, text);
-	if (ret)
+	if (ret && !ptdev_is_shortage(ret))
 		return ptdev_fail(err, -ret, ret == -ENOENT ? "a range in a file needs /proc" :
 							      "the PT driver refuses the ranges");
-	return 0;
+	return ret;
 }
 
 static int replace_ranges(struct ptdev_recorder *rec, const struct ptdev_filters *old,
@@ -298,6 +305,7 @@ static int replace_ranges(struct ptdev_recorder *rec, const struct ptdev_filters
 {
 	struct ptdev_counter *counter;
 	struct ptdev_error ignored;
+	bool restored = true;
 	int ret = 0;
 
 	if (!has_ranges(old) && !has_ranges(new))
@@ -310,7 +318,13 @@ static int replace_ranges(struct ptdev_recorder *rec, const struct ptdev_filters
 	/* The counter that refused too: a refusal damages what perf had. */
 	if (ret)
 		list_for_each_entry_from_reverse(counter, &rec->trace->counters, link)
-			set_ranges(counter, old, &ignored);
+			restored &= !set_ranges(counter, old, &ignored);
+	/* Better no trace than one whose ranges differ from what its description says. */
+	if (!restored) {
+		ptdev_recorder_disable(rec);
+		strlcat(err->text, " (the old ranges are lost too, and the recorder is disabled)",
+			sizeof(err->text));
+	}
 
 	/* perf restarts a trace whose ranges change, paused or not. */
 	ptdev_trace_sync_all(rec);

@@ -138,8 +138,11 @@ static void hotplug_work(struct work_struct *work)
 	if (!rec->stopped) {
 		own_cred = override_creds(rec->cred);
 		kthread_use_mm(rec->mm);
-		for_each_possible_cpu(cpu)
-			cover_cpu(rec, cpu);
+		/* A loan names its files by way of /proc. */
+		scoped_with_init_fs() {
+			for_each_possible_cpu(cpu)
+				cover_cpu(rec, cpu);
+		}
 		kthread_unuse_mm(rec->mm);
 		revert_creds(own_cred);
 		ptdev_recorder_changed(rec);
@@ -161,6 +164,25 @@ static bool only_recorders_use(struct mm_struct *mm)
 	return only;
 }
 
+/* One at a time, as a sealed mapping would fail the whole range. */
+static void unmap_all(struct mm_struct *mm)
+{
+	unsigned long start, end = 0;
+	struct vm_area_struct *vma;
+
+	do {
+		mmap_read_lock(mm);
+		vma = find_vma(mm, end);
+		if (vma) {
+			start = vma->vm_start;
+			end = vma->vm_end;
+		}
+		mmap_read_unlock(mm);
+		if (vma)
+			vm_munmap(start, end - start);
+	} while (vma);
+}
+
 static void shed_work(struct work_struct *work)
 {
 	struct ptdev_recorder *rec = container_of(work, struct ptdev_recorder, shed_work.work);
@@ -168,7 +190,7 @@ static void shed_work(struct work_struct *work)
 	mutex_lock(&rec->lock);
 	if (!rec->stopped && only_recorders_use(rec->mm)) {
 		kthread_use_mm(rec->mm);
-		vm_munmap(0, TASK_SIZE);
+		unmap_all(rec->mm);
 		kthread_unuse_mm(rec->mm);
 	} else if (!rec->stopped) {
 		ptdev_hotplug_creator_left(rec);

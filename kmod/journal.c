@@ -60,7 +60,7 @@ static u64 oldest(const struct ptdev_journal *journal)
 
 void ptdev_journal_clear(struct ptdev_journal *journal)
 {
-	journal->tail = ptdev_journal_head(journal);
+	WRITE_ONCE(journal->tail, ptdev_journal_head(journal));
 	WRITE_ONCE(journal->cleared, journal->tail);
 	/* A crash dump has only the slots to go by. */
 	memset(journal->slots, 0, JOURNAL_SLOTS * sizeof(*journal->slots));
@@ -88,5 +88,5 @@ void ptdev_journal_take(struct ptdev_journal *journal, struct ptdev_records *out
 		if (out->failed)
 			break;
 	}
-	journal->tail = number;
+	WRITE_ONCE(journal->tail, number);
 }

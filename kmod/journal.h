@@ -16,7 +16,7 @@ struct ptdev_journal_slot {
  * The module's own ring, for records of the minimum size: perf exports no way to
  * write to its rings. Any context may write, without a lock, over the oldest
  * record. The last three fields belong to the reader, under the recorder's
- * lock.
+ * lock; writers glance at @tail and @cleared.
  */
 struct ptdev_journal {
 	struct ptdev_journal_slot *slots;

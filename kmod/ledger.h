@@ -45,7 +45,10 @@ struct ptdev_shelf {
  * a mapping from last week can be in use now: entries age only once what they
  * describe has ended.
  *
- * @lock guards everything but @hints, which interrupts fill with cmpxchg.
+ * @lock guards everything, but interrupts fill @hints with cmpxchg, and @lost and
+ * @files_lost are also read without it. A hint is taken out only under the lock, or
+ * once the worker is gone. Freezing, stopping and the loading of modules need the
+ * lock too, so its holder opens no file, and waits only so long for an mmap lock.
  */
 struct ptdev_ledger {
 	struct mutex lock;
@@ -74,7 +77,8 @@ struct ptdev_ledger {
 	struct work_struct drain_work;
 	struct mm_struct *hints[PTDEV_MM_HINTS];
 	struct mm_struct *taken_hints[PTDEV_MM_HINTS];
-	u64 complete_until;
+	u64 scanned_until;		/* what a needed scan finds may be from any time since */
+	u64 next_scan;			/* the worker makes none before this time */
 };
 
 struct ptdev_entry *ptdev_entry_alloc(size_t size, u64 time);

@@ -11,7 +11,8 @@
  * perf takes its arguments as descriptors and user addresses only. A loan puts
  * files and one text there for the length of a call. Other threads of the caller
  * can swap them meanwhile, but only for what they could pass to perf themselves.
- * Zero it before use.
+ * The hotplug worker lends from the creator's address space, with the credentials of
+ * CREATE. A file's path needs /proc under the current root. Zero it before use.
  */
 struct ptdev_loan {
 	int fds[PTDEV_LOAN_FILES];

@@ -9,6 +9,7 @@
 #include "modules.h"
 #include "panic.h"
 #include "recorder.h"
+#include "suspend.h"
 
 struct workqueue_struct *ptdev_workqueue __ro_after_init;
 
@@ -22,8 +23,11 @@ static int __init ptdev_init(void)
 	if (ret)
 		return ret;
 
-	/* Unbound, to keep off isolated CPUs; urgent, to catch short-lived mappings. */
-	ptdev_workqueue = alloc_workqueue("ptdev", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	/*
+	 * Unbound, to keep off isolated CPUs; urgent, to catch short-lived mappings;
+	 * freezable, as it uses files, and after a suspend CPUs return before disks do.
+	 */
+	ptdev_workqueue = alloc_workqueue("ptdev", WQ_UNBOUND | WQ_HIGHPRI | WQ_FREEZABLE, 0);
 	if (!ptdev_workqueue)
 		return -ENOMEM;
 	ret = ptdev_hotplug_init();
@@ -35,11 +39,16 @@ static int __init ptdev_init(void)
 	ret = ptdev_panic_init();
 	if (ret)
 		goto exit_modules;
-	ret = ptdev_device_init();
+	ret = ptdev_suspend_init();
 	if (ret)
 		goto exit_panic;
+	ret = ptdev_device_init();
+	if (ret)
+		goto exit_suspend;
 	return 0;
 
+exit_suspend:
+	ptdev_suspend_exit();
 exit_panic:
 	ptdev_panic_exit();
 exit_modules:
@@ -55,6 +64,7 @@ destroy_workqueue:
 static void __exit ptdev_exit(void)
 {
 	ptdev_device_exit();
+	ptdev_suspend_exit();
 	ptdev_panic_exit();
 	ptdev_modules_exit();
 	ptdev_hotplug_exit();

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Looking into address spaces: making up MMAP2 records, and catching what they name. */
 
+#include <linux/delay.h>
 #include <linux/file.h>
 #include <linux/highmem.h>
 #include <linux/mman.h>
@@ -13,7 +14,24 @@
 #include "recorder.h"
 #include "records.h"
 
-#define UPROBES_NAME	"[uprobes]"
+/* The page in which probed instructions run, and newer kernels' "[uprobes-trampoline]". */
+#define UPROBES_PREFIX	"[uprobes"
+#define MAX_LOCK_WAIT	(10 * HZ)
+
+/* Any user can keep their own mmap lock taken for good, and the ledger must not wait so. */
+static int lock_mappings(struct mm_struct *mm)
+{
+	unsigned long deadline = jiffies + MAX_LOCK_WAIT;
+
+	while (!mmap_read_trylock(mm)) {
+		if (fatal_signal_pending(current))
+			return -EINTR;
+		if (time_after(jiffies, deadline))
+			return -EBUSY;
+		usleep_range(100, 200);
+	}
+	return 0;
+}
 
 static const char *special_name(struct vm_area_struct *vma)
 {
@@ -87,9 +105,10 @@ struct ptdev_entry *ptdev_mapping_describe_next(struct mm_struct *mm, unsigned l
 {
 	struct ptdev_entry *entry = NULL;
 	struct vm_area_struct *vma;
+	int ret = lock_mappings(mm);
 
-	if (mmap_read_lock_killable(mm))
-		return ERR_PTR(-EINTR);
+	if (ret)
+		return ERR_PTR(ret);
 	while (!entry && (vma = find_vma(mm, *address))) {
 		*address = vma->vm_end;
 		if (vma->vm_flags & VM_EXEC)
@@ -112,7 +131,7 @@ static bool catch_in(struct mm_struct *mm, struct catch *catch)
 	struct vm_area_struct *vma;
 	struct ptdev_file_id id;
 
-	if (!mm || mmap_read_lock_killable(mm))
+	if (!mm || lock_mappings(mm))
 		return false;
 	vma = find_vma(mm, record->address);
 	if (vma && vma->vm_file && record->file.inode) {
@@ -120,7 +139,7 @@ static bool catch_in(struct mm_struct *mm, struct catch *catch)
 		if (!memcmp(&id, &record->file, sizeof(id)))
 			catch->file = get_file(vma->vm_file);
 	} else if (vma && vma->vm_start == record->address && !record->file.inode &&
-		   !strcmp(special_name(vma) ?: "", UPROBES_NAME)) {
+		   str_has_prefix(special_name(vma) ?: "", UPROBES_PREFIX)) {
 		catch->page = compat_vma_page(vma, 0);
 	}
 	mmap_read_unlock(mm);
@@ -187,7 +206,7 @@ struct ptdev_entry *ptdev_mapping_secure(struct ptdev_recorder *rec, struct ptde
 			return NULL;
 		catch_anywhere(rec, mm, &catch);
 		ptdev_files_hold(&rec->ledger, entry, id, catch.file);
-	} else if (!strncmp(catch.record->path, UPROBES_NAME, sizeof(UPROBES_NAME))) {
+	} else if (str_has_prefix(catch.record->path, UPROBES_PREFIX)) {
 		catch_anywhere(rec, mm, &catch);
 		if (catch.page)
 			copy = copy_page_of(catch.record, catch.page, entry->needed_from);

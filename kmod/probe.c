@@ -12,6 +12,7 @@
 #include "probe.h"
 #include "recorder.h"
 #include "request.h"
+#include "suspend.h"
 #include "trigger.h"
 
 #define SAMPLE_FLAGS	(PTDEV_PROBE_CALLCHAIN | PTDEV_PROBE_RAW | PTDEV_PROBE_ADDRESS)
@@ -111,6 +112,18 @@ static int check_hook(const struct ptdev_probe_state *probe, struct ptdev_error 
 	return 0;
 }
 
+/* Intel's driver hands this to the branch trace store, which writes past the handler. */
+static bool is_every_branch(const struct ptdev_probe *spec)
+{
+	const u16 retired_branches = 0x00c4;
+
+	if (!IS_ENABLED(CONFIG_X86) || spec->period != 1 || (spec->flags & PTDEV_PROBE_FREQUENCY))
+		return false;
+	if (spec->type == PERF_TYPE_HARDWARE)
+		return (u32)spec->config == PERF_COUNT_HW_BRANCH_INSTRUCTIONS;
+	return spec->type == PERF_TYPE_RAW && (u16)spec->config == retired_branches;
+}
+
 static int check_event(const struct ptdev_probe_state *probe, const struct ptdev_permit *permit,
 		       struct ptdev_error *err)
 {
@@ -128,10 +141,17 @@ static int check_event(const struct ptdev_probe_state *probe, const struct ptdev
 	if (spec->threshold_ns && (!ptdev_probe_is_trigger(probe) || spec->period != 1 ||
 				   frequency || (spec->flags & PTDEV_PROBE_RETURN)))
 		return ptdev_fail(err, EINVAL, "only a trigger on every entry can time calls");
+	if (is_every_branch(spec))
+		return ptdev_fail(err, EOPNOTSUPP, "to record every branch, use PT");
 	/* Elsewhere perf steps over a breakpoint only for its own handler. */
 	if (spec->type == PERF_TYPE_BREAKPOINT && !IS_ENABLED(CONFIG_X86))
 		return ptdev_fail(err, EOPNOTSUPP, "breakpoints work on x86 only");
 	return 0;
+}
+
+static bool sees_kernel(const struct ptdev_probe *spec)
+{
+	return !(spec->flags & PTDEV_PROBE_NO_KERNEL) || spec->source == PTDEV_SOURCE_KPROBE;
 }
 
 static int check_probe(const struct ptdev_probe_state *probe, const struct ptdev_permit *permit,
@@ -144,7 +164,7 @@ static int check_probe(const struct ptdev_probe_state *probe, const struct ptdev
 		return ret;
 	if (spec->action == PTDEV_ACTION_RECORD && probe->rec->mode == PTDEV_MODE_COUNT)
 		return ptdev_fail(err, EINVAL, "the recorder only counts");
-	if (!(spec->flags & PTDEV_PROBE_NO_KERNEL) || spec->source == PTDEV_SOURCE_KPROBE) {
+	if (sees_kernel(spec)) {
 		ret = ptdev_permit_kernel(permit, err);
 		if (ret)
 			return ret;
@@ -263,6 +283,7 @@ struct ptdev_probe_state *ptdev_probe_alloc(struct ptdev_recorder *rec, u64 id)
 	}
 	probe->rec = rec;
 	probe->id = id;
+	probe->resets = ptdev_suspend_resets();
 	INIT_LIST_HEAD(&probe->counters);
 
 	probe->attr.size = sizeof(probe->attr);
@@ -419,6 +440,9 @@ int ptdev_probes_add(struct ptdev_recorder *rec, const struct ptdev_add_probes *
 	if (ret)
 		goto undo;
 
+	for (i = rec->probe_count; i < count; i++)
+		if (sees_kernel(&rec->probes[i]->spec))
+			WRITE_ONCE(rec->sees_kernel, true);
 	/* Handlers that see these must see the probes whole. */
 	smp_store_release(&rec->trace, find_trace(rec, count));
 	/* Likewise; pairs with ptdev_probe_count(). */

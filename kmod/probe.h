@@ -11,7 +11,10 @@
 /* In the kprobe and uprobe PMUs' config: their format "retprobe". */
 #define PTDEV_CONFIG_RETURN	BIT_ULL(0)
 
-/* A probe's share of one CPU. Others only read it, for totals. */
+/*
+ * A probe's share of one CPU. Others only read it, for totals. Handlers can nest,
+ * so the rate limit's window is not exact.
+ */
 struct ptdev_probe_cpu {
 	/* Its CPU-wide counter there, and the one on the return of a timed user call. */
 	struct ptdev_counter __rcu *counters[2];
@@ -48,6 +51,7 @@ struct ptdev_probe_state {
 	struct perf_event_attr attr;
 	bool cpu_wide;		/* one counter a CPU, whoever runs there */
 	bool writes;
+	unsigned int resets;	/* ptdev_suspend_resets() when it was made */
 	enum ptdev_buffer_kind buffer_kind;
 	struct ptdev_probe_cpu __percpu *cpus;
 	struct ptdev_calls *calls;

@@ -24,6 +24,7 @@
 #include "request.h"
 #include "ring.h"
 #include "sideband.h"
+#include "suspend.h"
 #include "trace.h"
 #include "trigger.h"
 
@@ -158,6 +159,9 @@ int ptdev_recorder_enable(struct ptdev_recorder *rec, u32 flags, struct ptdev_er
 	int other = flags & PTDEV_ENABLE_PAUSED ? PTDEV_STATE_RUNNING : PTDEV_STATE_PAUSED;
 	int ret;
 
+	if (ptdev_suspend_has_spoilt(rec->trace))
+		return ptdev_fail(err, ESTALE,
+				  "PT lost its state in a suspend: stop, and start anew");
 	ptdev_recorder_settle(rec);
 	if (rec->trace && state == PTDEV_STATE_PAUSED) {
 		ret = ptdev_hooks_watch_switches(rec, err);
@@ -278,6 +282,7 @@ static int apply_request(struct ptdev_recorder *rec, const struct ptdev_create *
 	if (ret)
 		return ret;
 	rec->perf_fops = permit.perf_fops;
+	rec->sees_kernel = req->flags & PTDEV_RECORDER_KERNEL;
 	rec->may_read_code = (req->flags & PTDEV_RECORDER_KERNEL) && ptdev_may_read_kernel_code();
 
 	rec->clock = ptdev_clock_get(req->flags & PTDEV_RECORDER_TRACE);

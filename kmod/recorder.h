@@ -40,16 +40,21 @@ struct ptdev_cpu {
 
 /*
  * Lifetime: the registry and each bound file hold a reference. Stopping releases
- * everything but this struct, sets @stopped, and is final.
+ * everything but this struct, sets @stopped, and is final: after it, @target and
+ * the probes dangle. A recorder holds the module only through its counters.
  *
  * Locks, outermost first:
+ *	a session's lock, or that of the power notifiers
  *	@lock			all that is not marked otherwise
- *	the registry's lock
+ *	the registry's lock	also taken by the module notifier
  *	@ledger.lock
- *	mmap locks
+ *	any process's mmap lock
+ * perf's, kprobes' and tracepoints' mutexes and the CPU hotplug lock are taken inside
+ * @lock, so a hotplug callback must not take it.
  *
- * Handlers and hooks run in any context, NMI included, and take no lock. They
- * hold the RCU read lock, and use only the first two groups of fields.
+ * Handlers and hooks run in any context, NMI included, and take no lock. They hold
+ * the RCU read lock, and use the first two groups of fields. Beyond those they only
+ * fill @ledger.hints, wake @waiters and queue work; a panic also walks @rings.
  */
 struct ptdev_recorder {
 	/* Constant after CREATE. */
@@ -68,7 +73,6 @@ struct ptdev_recorder {
 	bool may_read_code;
 	const struct cred *cred;
 	struct pid_namespace *pid_ns;
-	struct mm_struct *mm;			/* the creator's; see hotplug.c */
 	const struct file_operations *perf_fops;
 	ptdev_clock_fn clock;
 	struct ptdev_probe_state *task_sideband;
@@ -89,11 +93,13 @@ struct ptdev_recorder {
 	struct ptdev_probe_state *trace;
 	struct ptdev_filters __rcu *filters;
 	bool armed;				/* the probes' counters are enabled */
-	struct ptdev_crash *crash;
+	struct ptdev_crash *crash;		/* for a panic alone: freed with no grace period */
 
 	struct kref refs;
 	struct list_head link;			/* in the registry */
 	struct mutex lock;
+	/* The creator's, until the stop; see hotplug.c. Also read under the registry's lock. */
+	struct mm_struct *mm;
 	struct list_head rings;
 	struct xarray ring_index;
 	unsigned int ring_count;
@@ -101,6 +107,7 @@ struct ptdev_recorder {
 	u64 memory;
 	u64 freezes;
 	u64 armed_since;
+	u64 suspended_since;
 	struct ptdev_losses lost;		/* those that no other part keeps */
 	bool switch_hooked;
 	bool persistent;
@@ -108,7 +115,8 @@ struct ptdev_recorder {
 	struct ptdev_round round;		/* of a stream, while it is being read */
 	bool described;				/* the stream has the current description */
 
-	/* Also read without the lock, by those who sleep on @waiters. */
+	/* Also read without the lock, by readers and those who sleep on @waiters. */
+	bool sees_kernel;
 	bool readable;
 	bool frozen;				/* the freeze is complete */
 	bool ended;

@@ -29,7 +29,7 @@ size_t ptdev_span_put(struct ptdev_span *span, void *record, size_t offset, cons
 static bool grow(struct ptdev_records *records, size_t needed)
 {
 	size_t capacity = max3(needed, 2 * records->capacity, (size_t)1024);
-	u8 *data = kvmalloc(capacity, GFP_KERNEL | __GFP_NOWARN);
+	u8 *data = kvmalloc(capacity, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
 
 	if (!data)
 		return false;

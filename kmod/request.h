@@ -8,6 +8,12 @@
 /* Words the cause of a failure for PTDEV_IOC_GET_ERROR, and returns -@code. */
 __printf(3, 4) int ptdev_fail(struct ptdev_error *err, int code, const char *fmt, ...);
 
+/* Errors that are no fault of what was asked for. */
+static inline bool ptdev_is_shortage(int error)
+{
+	return error == -ENOMEM || error == -EFAULT || error == -EINTR || error == -EMFILE;
+}
+
 int ptdev_copy_item(void *item, size_t size, u64 array, u32 item_size, u32 index,
 		    struct ptdev_error *err);
 int ptdev_check_name(const char name[PTDEV_NAME_SIZE], struct ptdev_error *err);

@@ -26,7 +26,8 @@ static void hint_current_mm(struct ptdev_ledger *ledger)
 	struct mm_struct *held, *mm = current->mm;
 	int i;
 
-	if (!mm || (current->flags & PF_KTHREAD))
+	/* An EXIT record names no file, and the parent may be waiting to overwrite this one. */
+	if (!mm || (current->flags & (PF_KTHREAD | PF_EXITING)))
 		return;
 	/* The task's own reference outlasts us, so neither put can be the last. */
 	mmget(mm);
@@ -144,11 +145,27 @@ static void drop_hints(struct ptdev_ledger *ledger)
 }
 
 /*
+ * What is still running can be made up for. A scan visits every task, and any user can
+ * cause losses, so the worker spends at most a tenth of its time on scans.
+ */
+static void scan_if_needed(struct ptdev_recorder *rec, u64 now, bool may_wait)
+{
+	struct ptdev_ledger *ledger = &rec->ledger;
+
+	if (ledger->needs_scan && (!may_wait || now >= ledger->next_scan)) {
+		ptdev_tasks_scan(rec, ledger->scanned_until);
+		ledger->next_scan = now + 10 * (rec->clock() - now);
+	}
+	if (!ledger->needs_scan)
+		ledger->scanned_until = now;
+}
+
+/*
  * Only what happened up to one moment is taken, in the order of time: a child's
  * mapping on one CPU must not overtake its fork on another. Returns whether the
  * ledger grew.
  */
-static bool drain(struct ptdev_recorder *rec)
+static bool drain(struct ptdev_recorder *rec, bool in_worker)
 {
 	struct ptdev_ledger *ledger = &rec->ledger;
 	u64 now, lost = ledger->lost, sequence = ledger->sequence;
@@ -175,11 +192,9 @@ static bool drain(struct ptdev_recorder *rec)
 	ptdev_tasks_reap(rec, false);
 	drop_hints(ledger);
 
-	/* What is still running can be made up for. */
-	if (ledger->lost != lost || ledger->needs_scan)
-		ptdev_tasks_scan(rec, ledger->complete_until);
+	ledger->needs_scan |= ledger->lost != lost;
+	scan_if_needed(rec, now, in_worker);
 	ptdev_files_trim(ledger);
-	ledger->complete_until = now;
 	if (!complete)
 		queue_work(ptdev_workqueue, &ledger->drain_work);
 	return ledger->sequence != sequence;
@@ -191,7 +206,7 @@ static void drain_work(struct work_struct *work)
 	bool grew;
 
 	mutex_lock(&rec->ledger.lock);
-	grew = drain(rec);
+	grew = drain(rec, true);
 	mutex_unlock(&rec->ledger.lock);
 	if (grew && rec->mode == PTDEV_MODE_STREAM)
 		ptdev_recorder_wake_reader(rec);
@@ -200,7 +215,7 @@ static void drain_work(struct work_struct *work)
 void ptdev_sideband_drain(struct ptdev_recorder *rec)
 {
 	mutex_lock(&rec->ledger.lock);
-	drain(rec);
+	drain(rec, false);
 	mutex_unlock(&rec->ledger.lock);
 }
 
@@ -210,7 +225,7 @@ void ptdev_sideband_rescan(struct ptdev_recorder *rec, u64 since)
 	if (rec->mode == PTDEV_MODE_COUNT)
 		return;
 	mutex_lock(&rec->ledger.lock);
-	drain(rec);
+	drain(rec, false);
 	if (ptdev_tasks_scan(rec, since))
 		rec->ledger.lost++;
 	mutex_unlock(&rec->ledger.lock);

@@ -20,14 +20,18 @@ struct aux_record {
 	struct ptdev_sample_id sample_id;
 };
 
-static void switch_tracers(struct ptdev_recorder *rec, struct ptdev_ring *ring,
-			    void (*act)(struct ptdev_counter *counter))
+static void switch_tracers(struct ptdev_recorder *rec, struct ptdev_ring *ring, bool on)
 {
 	struct ptdev_counter *counter;
 
-	list_for_each_entry(counter, &rec->trace->counters, link)
-		if (counter->ring == ring)
-			act(counter);
+	list_for_each_entry(counter, &rec->trace->counters, link) {
+		if (counter->ring != ring)
+			continue;
+		if (on)
+			ptdev_attach_enable_counter(rec->trace, counter);
+		else
+			ptdev_counter_disable(counter);
+	}
 }
 
 /*
@@ -41,7 +45,7 @@ static void begin_gap(struct ptdev_recorder *rec, struct ptdev_ring *ring, u64 t
 	ring->full = true;
 	ring->full_since = time;
 	ring->full_offset = offset;
-	switch_tracers(rec, ring, ptdev_counter_disable);
+	switch_tracers(rec, ring, false);
 }
 
 static void end_gaps(struct ptdev_recorder *rec)
@@ -58,7 +62,7 @@ static void end_gaps(struct ptdev_recorder *rec)
 		ptdev_recorder_log_gap(rec, PTDEV_GAP_FULL, ring, ring->full_since,
 				       ring->full_offset);
 		if (rec->armed)
-			switch_tracers(rec, ring, ptdev_counter_enable);
+			switch_tracers(rec, ring, true);
 		restarted = true;
 	}
 	if (!restarted)

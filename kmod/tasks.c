@@ -4,6 +4,7 @@
 #include <linux/pid.h>
 #include <linux/sched/mm.h>
 #include <linux/sched/signal.h>
+#include <linux/sizes.h>
 #include <linux/slab.h>
 
 #include "mapping.h"
@@ -13,6 +14,8 @@
 
 /* A JIT compiler can map without end; past this, anonymous mappings begin to age. */
 #define MAX_MAPPINGS	4096
+/* perf reports no munmap. Past this, all of them age, and a scan finds those that live. */
+#define MAX_MAPPING_BYTES	SZ_4M
 
 /* Forks without an exec, each of which keeps the one before in the ledger. */
 #define MAX_ANCESTORS	64
@@ -32,6 +35,7 @@ struct process {
 	struct list_head space;		/* its FORK or exec, and its mappings */
 	struct list_head threads;	/* their FORK and COMM records */
 	unsigned int mapping_count;
+	size_t mapping_bytes;
 };
 
 struct task_record {
@@ -167,17 +171,20 @@ static const struct ptdev_mmap_record *as_mapping(const struct ptdev_entry *entr
 static void retire_replaced(struct ptdev_ledger *ledger, struct process *process,
 			    const struct ptdev_mmap_record *new)
 {
+	bool all = process->mapping_bytes >= MAX_MAPPING_BYTES;
 	const struct ptdev_mmap_record *old;
 	struct ptdev_entry *entry, *next;
 
+	ledger->needs_scan |= all;
 	list_for_each_entry_safe(entry, next, &process->space, owner) {
 		old = as_mapping(entry);
 		if (!old)
 			continue;
-		if ((old->address >= new->address &&
-		     old->address + old->size <= new->address + new->size) ||
+		if (all || (old->address >= new->address &&
+			    old->address + old->size <= new->address + new->size) ||
 		    (process->mapping_count >= MAX_MAPPINGS && !old->file.inode)) {
 			process->mapping_count--;
+			process->mapping_bytes -= old->header.size;
 			ptdev_ledger_retire(ledger, entry, &ledger->past_tasks);
 		}
 	}
@@ -198,6 +205,7 @@ static void note_mapping(struct ptdev_recorder *rec, struct ptdev_entry *entry,
 	if (!ptdev_ledger_add(ledger, entry, &process->space))
 		return;
 	process->mapping_count++;
+	process->mapping_bytes += as_mapping(entry)->header.size;
 	code = ptdev_mapping_secure(rec, entry, mm);
 	if (code)
 		keep(ledger, code, process, false);
@@ -273,16 +281,29 @@ static int scan_mappings(struct ptdev_recorder *rec, struct mm_struct *mm, pid_t
 {
 	struct ptdev_entry *entry;
 	unsigned long address = 0;
+	struct process *process;
 
 	for (;;) {
 		entry = ptdev_mapping_describe_next(mm, &address, pid, time);
+		if (entry == ERR_PTR(-EBUSY))
+			break;
 		if (IS_ERR_OR_NULL(entry))
 			return PTR_ERR_OR_ZERO(entry);
-		if (has_mapping(xa_load(&rec->ledger.processes, pid), as_mapping(entry)))
+
+		process = xa_load(&rec->ledger.processes, pid);
+		if (has_mapping(process, as_mapping(entry))) {
 			kfree(entry);
-		else
-			note_mapping(rec, entry, mm);
+			continue;
+		}
+		if (process && process->mapping_bytes >= MAX_MAPPING_BYTES) {
+			kfree(entry);
+			break;
+		}
+		note_mapping(rec, entry, mm);
 	}
+	/* One process that is stuck or too large must not cost the others their records. */
+	rec->ledger.lost++;
+	return 0;
 }
 
 static bool has_name(struct process *process, u32 tid)
@@ -335,8 +356,8 @@ int ptdev_tasks_scan(struct ptdev_recorder *rec, u64 time)
 	size_t i;
 	int ret;
 
-	rec->ledger.needs_scan = false;
 	ret = ptdev_target_list_all(rec, &list);
+	rec->ledger.needs_scan = ret;
 	if (ret)
 		return ret;
 
@@ -355,6 +376,7 @@ int ptdev_tasks_scan(struct ptdev_recorder *rec, u64 time)
 	}
 	ptdev_task_list_free(&list);
 	ptdev_tasks_reap(rec, true);
+	rec->ledger.needs_scan |= !!ret;
 	return ret;
 }
 

@@ -12,8 +12,10 @@
 
 #include <linux/fdtable.h>
 #include <linux/fs.h>
+#include <linux/fs_struct.h>
 #include <linux/hrtimer.h>
 #include <linux/irq_work.h>
+#include <linux/kprobes.h>
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
@@ -35,8 +37,17 @@
 #define close_fd(fd)		__close_fd(current->files, fd)
 #endif
 
-#ifndef HAVE_BPF_PROG_RUN
-#define bpf_prog_run		BPF_PROG_RUN
+/* A hash map's guard against nesting is private, but older than this name. */
+#ifdef HAVE_BPF_PROG_RUN
+#define COMPAT_HASHES_GUARD_THEMSELVES	true
+#else
+#define COMPAT_HASHES_GUARD_THEMSELVES	false
+#define bpf_prog_run			BPF_PROG_RUN
+#endif
+
+/* Kernel threads once had init's root, and so its /proc. */
+#ifndef scoped_with_init_fs
+#define scoped_with_init_fs()
 #endif
 
 /* Part of every tracepoint's format, but once not in a header for modules. */
@@ -117,9 +128,22 @@ static inline struct perf_event_context *compat_task_context(struct task_struct 
 #define compat_sample_has_address(data)	((void)(data), true)
 #endif
 
-#ifndef HAVE_GET_KRETPROBE
+#if !defined(CONFIG_KRETPROBES)
+#define get_kretprobe(instance)		((void)(instance), (struct kretprobe *)NULL)
+#elif !defined(HAVE_GET_KRETPROBE)
 #define get_kretprobe(instance)		((instance)->rp)
 #endif
+
+/* Older kernels show a return's handler their trampoline's address. */
+static inline unsigned long compat_return_address(struct kretprobe_instance *instance,
+						  struct pt_regs *regs)
+{
+#if defined(CONFIG_KRETPROBES) && !defined(HAVE_GET_KRETPROBE)
+	return (unsigned long)instance->ret_addr;
+#else
+	return instruction_pointer(regs);
+#endif
+}
 
 /* The CPUs on which an event of @pmu would count the same as on @cpu. */
 static inline const struct cpumask *compat_pmu_scope(const struct pmu *pmu, int cpu)

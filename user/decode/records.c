@@ -130,6 +130,9 @@ static void handle_own(struct run *run, const struct capture_record *record)
 	} else if (noted.cause == PTDEV_GAP_SNAPSHOT) {
 		gap.cause = DECODE_GAP_PAUSED;
 		gap.text = "the trace stood still for a snapshot";
+	} else if (noted.cause == PTDEV_GAP_SUSPEND) {
+		gap.cause = DECODE_GAP_OFFLINE;
+		gap.text = "the machine was suspended";
 	} else {
 		/* A full ring is reported by the flow, at its place in the trace. */
 		return;

@@ -44,7 +44,9 @@
  * ---------
  * Every request but GET_VERSION and GET_ERROR, and read(), needs CAP_PERFMON or
  * CAP_SYS_ADMIN in the first user namespace (EPERM). A recorder is open to its
- * creator's user ID and to root alone (EACCES).
+ * creator's user ID and to root alone (EACCES). SNAPSHOT and read() also need the
+ * CAP_SYS_ADMIN and CAP_SYS_RAWIO that the creator had (EACCES) and, for records of
+ * the kernel, no lockdown for confidentiality (EPERM).
  *
  * Compatibility
  * -------------
@@ -257,7 +259,7 @@ enum ptdev_filter_kind {
 	PTDEV_FILTER_EXPRESSION,
 	/*
 	 * The BPF_PROG_TYPE_PERF_EVENT program @fd; returning 0 drops the event. Its
-	 * maps may be arrays, hashes and ring buffers.
+	 * maps may be arrays, ring buffers and, from Linux 5.15, hashes.
 	 */
 	PTDEV_FILTER_BPF,
 };
@@ -303,6 +305,9 @@ struct ptdev_set_filters {
  * For ENABLE, which also re-arms a frozen recorder: no event is missed once it
  * has returned. DISABLE (which leaves a frozen recorder frozen), FREEZE,
  * SNAPSHOT and STOP take it with no flags.
+ *
+ * Hibernation, or a suspend through the firmware, disables a recorder that has a
+ * trace, and ENABLE then fails with ESTALE. Its rings can still be read.
  */
 struct ptdev_control {
 	__u32 flags;

@@ -251,6 +251,7 @@ enum ptdev_gap_cause {
 	PTDEV_GAP_FULL,		/* the reader fell behind the trace */
 	PTDEV_GAP_OFFLINE,	/* the CPU was offline, or not yet covered again */
 	PTDEV_GAP_SNAPSHOT,	/* the trace stood still for a snapshot */
+	PTDEV_GAP_SUSPEND,	/* or for a suspend of the machine */
 };
 
 /* Nothing was recorded from @start until the record's time. */
