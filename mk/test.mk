@@ -11,7 +11,7 @@ test_programs = $(patsubst %.c,$(BUILD)/%,$(wildcard selftests/$(1)/*_test.c))
 test_helpers = $(patsubst %.c,$(BUILD)/%.o,$(filter-out %_test.c,$(wildcard selftests/$(1)/*.c)))
 
 UNIT_TESTS := $(call test_programs,unit)
-KMOD_TESTS := $(call test_programs,kmod)
+KMOD_TESTS := $(foreach folder,kmod debug soak,$(call test_programs,$(folder)))
 WORKLOADS := $(addprefix $(BUILD)/,$(basename $(wildcard selftests/workloads/*.c \
 							 selftests/workloads/*.cc)))
 
@@ -33,12 +33,12 @@ $(KERNEL_TOOLS):
 	@mkdir -p $(@D)
 	@kernel=$$(scripts/fetch-kernel 6.12) && ln -sfn "$$kernel/source" $@
 
-# The harness defines a fixture's functions without prototypes.
+# The harness defines a fixture's functions without prototypes. Requests leave fields at 0.
 $(TESTS)/%.o: selftests/%.c | $(KERNEL_TOOLS)
 	@mkdir -p $(@D)
 	@echo '  CC      $<'
 	@$(CC) $(TEST_CPPFLAGS) $(CPPFLAGS) $(USER_CFLAGS) -Wno-missing-prototypes \
-		-MMD -MP -c -o $@ $<
+		-Wno-missing-field-initializers -MMD -MP -c -o $@ $<
 
 # The harness defines a few of the same macros, and gives way only if it comes second.
 $(TESTS)/unit/%.o: TEST_CPPFLAGS += -include base/macros.h

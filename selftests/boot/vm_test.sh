@@ -21,8 +21,8 @@ test_status_output_and_files()
 test_warning_fails()
 {
 	# shellcheck disable=SC2016 # for the guest to expand
-	assert_status 125 vm_run --pt none --no-module 'insmod $MODULES/warn.ko'
-	assert_grep 'WARNING: .*warn' stderr
+	assert_status 125 vm_run --pt none --no-module 'insmod $MODULES/faulty.ko fault=warning'
+	assert_grep 'WARNING: .*faulty' stderr
 }
 
 test_panic_fails_and_is_dumped()

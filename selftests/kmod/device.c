@@ -10,9 +10,11 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
+#include <linux/bpf.h>
 #include <linux/hw_breakpoint.h>
 
 #include "device.h"
+#include "system.h"
 
 #define READ_SIZE	(1 << 20)
 
@@ -178,15 +180,14 @@ void hit(int times)
 
 static int read_number(const char *folder, const char *name)
 {
-	char path[256], text[32] = "";
-	int fd;
+	char path[256];
+	long number;
 
 	snprintf(path, sizeof(path), "%s/%s", folder, name);
-	fd = open(path, O_RDONLY);
-	if (read(fd, text, sizeof(text) - 1) <= 0)
+	number = read_field(path, "");
+	if (number < 0)
 		printf("# cannot read %s\n", path);
-	close(fd);
-	return atoi(text);
+	return number;
 }
 
 struct ptdev_probe clock_probe(void)
@@ -260,6 +261,22 @@ struct ptdev_probe tracepoint_probe(const char *path, enum ptdev_action action)
 		.config = read_number("/sys/kernel/tracing/events", id),
 		.period = action != PTDEV_ACTION_COUNT,
 	};
+}
+
+int bpf_predicate(void)
+{
+	static const struct bpf_insn return_one[] = {
+		{ .code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_0, .imm = 1 },
+		{ .code = BPF_JMP | BPF_EXIT },
+	};
+	union bpf_attr attr;
+
+	memset(&attr, 0, sizeof(attr));
+	attr.prog_type = BPF_PROG_TYPE_PERF_EVENT;
+	attr.insns = ADDRESS(return_one);
+	attr.insn_cnt = sizeof(return_one) / sizeof(*return_one);
+	attr.license = ADDRESS("GPL");
+	return or_errno(syscall(SYS_bpf, BPF_PROG_LOAD, &attr, sizeof(attr)));
 }
 
 static size_t full_size(const struct perf_event_header *header)
@@ -352,6 +369,16 @@ int count_own(const struct haul *haul, enum ptdev_record_kind kind)
 	while ((record = next_own(haul, record, kind)))
 		count++;
 	return count;
+}
+
+const struct mmap_record *find_mapping(const struct haul *haul, const char *name)
+{
+	const struct mmap_record *mapping = NULL;
+
+	while ((mapping = next_record(haul, mapping, PERF_RECORD_MMAP2)))
+		if (strstr(mapping->path, name))
+			return mapping;
+	return NULL;
 }
 
 /* Crashes the test if there is no such record. */

@@ -19,6 +19,16 @@ struct haul {
 	__u64 trace_bytes;
 };
 
+struct mmap_record {
+	struct perf_event_header header;
+	__u32 pid, tid;
+	__u64 address, size, offset;
+	__u32 major, minor;
+	__u64 inode, generation;
+	__u32 prot, flags;
+	char path[];
+};
+
 int open_device(void);
 int request(int fd, unsigned long cmd, void *arg);
 int control(int fd, unsigned long cmd, __u32 flags);
@@ -48,6 +58,8 @@ struct ptdev_probe trace_probe(void);
 struct ptdev_probe kprobe_on(const char *symbol, enum ptdev_action action);
 struct ptdev_probe uprobe_on(void *function, enum ptdev_action action);
 struct ptdev_probe tracepoint_probe(const char *path, enum ptdev_action action);
+/* The descriptor of a BPF program that admits every event. */
+int bpf_predicate(void);
 
 /* Reads until nothing is left. */
 int read_all(int fd, struct haul *haul);
@@ -57,6 +69,7 @@ int query(int fd, struct haul *haul);
 const void *next_record(const struct haul *haul, const void *after, __u32 type);
 const void *next_own(const struct haul *haul, const void *after, enum ptdev_record_kind kind);
 int count_own(const struct haul *haul, enum ptdev_record_kind kind);
+const struct mmap_record *find_mapping(const struct haul *haul, const char *name);
 struct ptdev_record_recorder recorder_now(int fd);
 struct ptdev_record_probe probe_now(int fd, int index);
 

@@ -9,27 +9,12 @@
 #include <kselftest_harness.h>
 
 #include "device.h"
-
-struct mmap_record {
-	struct perf_event_header header;
-	__u32 pid, tid;
-	__u64 address, size, offset;
-	__u32 major, minor;
-	__u64 inode, generation;
-	__u32 prot, flags;
-	char path[];
-};
+#include "system.h"
 
 /* Each counter holds a reference. */
 static int module_references(void)
 {
-	char text[16] = "";
-	int fd = open("/sys/module/ptdev/refcnt", O_RDONLY);
-
-	if (read(fd, text, sizeof(text) - 1) <= 0)
-		abort();
-	close(fd);
-	return atoi(text);
+	return read_field("/sys/module/ptdev/refcnt", "");
 }
 
 static void branch_a_lot(int rounds)
@@ -315,16 +300,6 @@ TEST(snapshots_hold_the_newest_in_order)
 	hit(2);
 	ASSERT_EQ(take_snapshot(fd, &haul), 0);
 	EXPECT_EQ(haul.samples, 2);
-}
-
-static const struct mmap_record *find_mapping(const struct haul *haul, const char *name)
-{
-	const struct mmap_record *mapping = NULL;
-
-	while ((mapping = next_record(haul, mapping, PERF_RECORD_MMAP2)))
-		if (strstr(mapping->path, name))
-			return mapping;
-	return NULL;
 }
 
 /* Each replaces the one before, and with so long a name 2,500 overflow the ledger's shelf. */

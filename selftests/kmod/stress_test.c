@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Threads race every request against each other, and against triggers, forks and
- * CPU hotplug. A kernel warning fails the run. For a longer one, set STRESS_SECONDS
- * and STRESS_SEED.
+ * Threads race every request against each other, under signals, and against triggers,
+ * forks and all of disturb.h. A kernel warning fails the run. "make stress" is the
+ * long form, by STRESS_SECONDS and STRESS_SEED.
  */
 
 #include <fcntl.h>
@@ -12,31 +12,46 @@
 #include <kselftest_harness.h>
 
 #include "device.h"
+#include "disturb.h"
+#include "system.h"
 
 #define WORKERS		3
 #define NAMES		2
-#define MAX_SECONDS	3600
+#define MAX_SECONDS	86400
+#define ROUND_SECONDS	30
 
 static const char * const names[NAMES] = { "stress-a", "stress-b" };
 static struct ptdev_probe probes[8];
 static unsigned int seed;
 static time_t deadline;
 static atomic_int recordings, snapshots, surprises;
+static int predicate;
+
+static struct disturbance {
+	const char *name;
+	int (*cause)(unsigned int *state);
+	unsigned int most_ms_apart;
+	int tried, happened;
+} disturbances[] = {
+	{ "CPU offline", cycle_a_cpu, 3000 },
+	{ "suspend", suspend_and_resume, 20000 },
+	{ "rmmod", reload_module, 300 },
+	{ "tool killed", kill_the_tool, 1000 },
+	{ "PT taken by perf", trace_with_perf, 1000 },
+	{ "ring remapped", remap_during_setup, 4000 },
+};
 
 static __attribute__((noipa)) void probed(void)
 {
 }
 
-static unsigned int setting(const char *name, unsigned int fallback)
-{
-	return getenv(name) ? strtoul(getenv(name), NULL, 10) : fallback;
-}
-
 /* Races excuse many errors, but never records that are not whole. */
 static int note(int ret)
 {
-	if (ret == -EILSEQ || ret == -ENOMEM || ret == -ENOTTY)
+	if (ret == -EILSEQ || ret == -ENOMEM || ret == -ENOTTY) {
+		printf("# a request failed with %d\n", ret);
 		surprises++;
+	}
 	return ret;
 }
 
@@ -76,6 +91,7 @@ static void act(unsigned int *state, int fd)
 		{ .start = ADDRESS(probed), .size = 4096 },
 		{ .kind = PTDEV_FILTER_EXPRESSION, .text = ADDRESS("common_pid > 1") },
 		{ .kind = PTDEV_FILTER_COMM, .text = ADDRESS("stress_test") },
+		{ .kind = PTDEV_FILTER_BPF, .fd = predicate },
 	};
 	struct haul haul = {};
 
@@ -110,13 +126,30 @@ static void act(unsigned int *state, int fd)
 	free(haul.data);
 }
 
+static void on_signal(int signal)
+{
+}
+
+static timer_t signal_this_thread(void)
+{
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGUSR1 };
+	struct itimerspec often = { { .tv_nsec = 97000000 }, { .tv_nsec = 97000000 } };
+	timer_t timer;
+
+	event._sigev_un._tid = gettid();
+	timer_create(CLOCK_MONOTONIC, &event, &timer);
+	timer_settime(timer, 0, &often, NULL);
+	return timer;
+}
+
 static void *make_requests(void *index)
 {
 	unsigned int state = seed + (unsigned long)index;
+	timer_t timer = signal_this_thread();
 	const char *name;
 	int i, fd;
 
-	while (time(NULL) < deadline) {
+	while (time(NULL) < deadline || !recordings) {
 		name = names[rand_r(&state) % NAMES];
 		fd = attach_recorder(name);
 		if (fd < 0)
@@ -126,6 +159,7 @@ static void *make_requests(void *index)
 		if (fd >= 0)
 			close(fd);
 	}
+	timer_delete(timer);
 	return NULL;
 }
 
@@ -147,17 +181,71 @@ static void *be_a_target(void *unused)
 	return NULL;
 }
 
-static void *cycle_a_cpu(void *unused)
+static void disturb_once(struct disturbance *disturbance, unsigned int *state)
 {
-	int fd = open("/sys/devices/system/cpu/cpu1/online", O_WRONLY);
+	int ret = disturbance->cause(state);
 
-	while (time(NULL) < deadline) {
-		sleep(1);
-		if (pwrite(fd, "0", 1, 0) != 1 || usleep(50000) || pwrite(fd, "1", 1, 0) != 1)
-			surprises++;
+	disturbance->tried++;
+	disturbance->happened += ret > 0;
+	if (ret < 0) {
+		printf("# %s: %s\n", disturbance->name, strerror(-ret));
+		surprises++;
 	}
-	close(fd);
+}
+
+static void *disturb(void *data)
+{
+	struct disturbance *disturbance = data;
+	unsigned int state = seed + WORKERS + (disturbance - disturbances);
+	int rest_ms;
+
+	do {
+		rest_ms = rand_r(&state) % disturbance->most_ms_apart;
+		for (; rest_ms > 0 && time(NULL) < deadline - 1; rest_ms -= 100)
+			usleep(100000);
+		disturb_once(disturbance, &state);
+	} while (time(NULL) < deadline - 1);
 	return NULL;
+}
+
+static void stop_recorder(const char *name)
+{
+	int fd = attach_recorder(name);
+
+	if (fd >= 0) {
+		control(fd, PTDEV_IOC_STOP, 0);
+		close(fd);
+	}
+}
+
+/* Fails if anything still holds the module after a minute. */
+static bool stop_and_reload(void)
+{
+	int i, name, ret = 0;
+
+	for (i = 0; i < 600 && !ret; i++) {
+		for (name = 0; name < NAMES; name++)
+			stop_recorder(names[name]);
+		stop_recorder(TOOL_RECORDER);
+		ret = reload_module(NULL);
+		if (!ret)
+			usleep(100000);
+	}
+	return ret > 0;
+}
+
+static void race(void)
+{
+	pthread_t threads[WORKERS + 1 + ARRAY_SIZE(disturbances)];
+	unsigned long i, count = 0;
+
+	for (i = 0; i < WORKERS; i++)
+		pthread_create(&threads[count++], NULL, make_requests, (void *)i);
+	pthread_create(&threads[count++], NULL, be_a_target, NULL);
+	for (i = 0; i < ARRAY_SIZE(disturbances); i++)
+		pthread_create(&threads[count++], NULL, disturb, &disturbances[i]);
+	while (count--)
+		pthread_join(threads[count], NULL);
 }
 
 static void choose_probes(void)
@@ -186,28 +274,29 @@ FIXTURE_TEARDOWN(stress) {}
 /* Only a test with a fixture can set its own time limit. */
 TEST_F_TIMEOUT(stress, races, 2 * MAX_SECONDS)
 {
-	pthread_t threads[WORKERS + 2];
-	unsigned long i;
+	time_t end = time(NULL) + setting("STRESS_SECONDS", 6);
+	struct disturbance *each;
+	int rounds = 0;
 
-	seed = setting("STRESS_SEED", 1);
-	deadline = time(NULL) + setting("STRESS_SECONDS", 6);
+	seed = setting("STRESS_SEED", 1) << 16;
 	choose_probes();
+	predicate = bpf_predicate();
+	ASSERT_GE(predicate, 0);
 	ASSERT_GE(witness(), 0);
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = on_signal }, NULL);
 
-	for (i = 0; i < WORKERS; i++)
-		pthread_create(&threads[i], NULL, make_requests, (void *)i);
-	pthread_create(&threads[i++], NULL, be_a_target, NULL);
-	pthread_create(&threads[i++], NULL, cycle_a_cpu, NULL);
-	while (i--)
-		pthread_join(threads[i], NULL);
+	do {
+		deadline = time(NULL) + ROUND_SECONDS < end ? time(NULL) + ROUND_SECONDS : end;
+		race();
+		ASSERT_TRUE(stop_and_reload());
+		seed += 16;
+		rounds++;
+	} while (time(NULL) < end);
 
-	for (i = 0; i < NAMES; i++)
-		control(attach_recorder(names[i]), PTDEV_IOC_STOP, 0);
-	TH_LOG("%d recordings, %d snapshots", recordings, snapshots);
-	EXPECT_GT((int)recordings, 0);
+	TH_LOG("%d rounds, %d recordings, %d snapshots", rounds, recordings, snapshots);
+	for (each = disturbances; each < disturbances + ARRAY_SIZE(disturbances); each++)
+		TH_LOG("%s: %d of %d tries", each->name, each->happened, each->tried);
 	EXPECT_EQ((int)surprises, 0);
-	EXPECT_EQ(count_recorders(), 0);
-	EXPECT_EQ(version_now().memory_used, 0);
 }
 
 TEST_HARNESS_MAIN

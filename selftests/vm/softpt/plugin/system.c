@@ -8,6 +8,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "../hypercall.h"
 #include "follow.h"
@@ -31,8 +32,12 @@
 #define VECTORS_WITH_CODE	(BIT(8) | BIT(10) | BIT(11) | BIT(12) | BIT(13) | BIT(14) | \
 				 BIT(17) | BIT(21) | BIT(29) | BIT(30))
 #define PAGE_OFFSET_BITS	0xfff
-#define OPCODE_INT3		0xcc
+#define BYTES_OF_INT3		"\xcc"
+#define BYTES_OF_PAUSE		"\xf3\x90"
 #define MAX_CPUS		256
+#define SPINS_BEFORE_NAP	256
+#define MAX_SPIN_TICKS		100000
+#define NAP_US			50
 
 struct idt_gate {
 	u16 low, selector, flags, middle;
@@ -47,6 +52,8 @@ struct frame {
 static struct cpu {
 	struct topa topa;
 	u64 resumed_gate;	/* an NMI came just before this handler, and will return to it */
+	u64 last_spin;
+	unsigned int spins;
 } __attribute__((__aligned__(64))) cpus[MAX_CPUS];
 
 static unsigned int cpu_count;
@@ -342,28 +349,43 @@ static void on_breakpoint_block(unsigned int cpu, void *data)
 	const struct block *block = data;
 	u64 address = guest_get(GUEST_RIP);
 	u64 breakpoint = address + block->offsets[block->count - 1];
-	u8 opcode;
+	char opcode;
 
-	if (guest_read(breakpoint, &opcode, 1) && opcode != OPCODE_INT3) {
+	if (guest_read(breakpoint, &opcode, 1) && opcode != BYTES_OF_INT3[0]) {
 		forget_translations(breakpoint);
 		guest_jump(address);
 	}
 	on_special_block(cpu, data);
 }
 
-static bool ends_in_kernel_breakpoint(const struct qemu_plugin_tb *tb)
+/* On a busy host, the CPU that this one waits for may be waiting for its core. */
+static void on_spin(unsigned int index, void *unused)
+{
+	struct cpu *cpu = &cpus[index];
+
+	if (__builtin_ia32_rdtsc() - cpu->last_spin > MAX_SPIN_TICKS)
+		cpu->spins = 0;
+	if (++cpu->spins > SPINS_BEFORE_NAP)
+		usleep(NAP_US);
+	cpu->last_spin = __builtin_ia32_rdtsc();
+}
+
+static bool ends_in_kernel(const struct qemu_plugin_tb *tb, const char *bytes)
 {
 	struct qemu_plugin_insn *last = qemu_plugin_tb_get_insn(tb, qemu_plugin_tb_n_insns(tb) - 1);
 
-	return guest_is_kernel(qemu_plugin_tb_vaddr(tb)) && qemu_plugin_insn_size(last) == 1 &&
-	       *(const u8 *)qemu_plugin_insn_data(last) == OPCODE_INT3;
+	return guest_is_kernel(qemu_plugin_tb_vaddr(tb)) &&
+	       qemu_plugin_insn_size(last) == strlen(bytes) &&
+	       !memcmp(qemu_plugin_insn_data(last), bytes, strlen(bytes));
 }
 
 static void on_translation(u64 id, struct qemu_plugin_tb *tb)
 {
-	bool breakpoint = ends_in_kernel_breakpoint(tb);
+	bool breakpoint = ends_in_kernel(tb, BYTES_OF_INT3);
 	struct block *block;
 
+	if (ends_in_kernel(tb, BYTES_OF_PAUSE))
+		qemu_plugin_register_vcpu_tb_exec_cb(tb, on_spin, QEMU_PLUGIN_CB_NO_REGS, NULL);
 	if (!following && !breakpoint && !block_is_special(tb))
 		return;
 	block = block_create(tb);

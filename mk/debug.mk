@@ -1,0 +1,23 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+#
+# The long checks of the module, outside "make test". See docs/hardening.md.
+
+STRESS_SECONDS ?= 1800
+STRESS_SEED ?= 1
+
+.PHONY: debug-kernel test-debug test-memory stress
+debug-kernel: deps
+	@scripts/build-debug-kernel
+
+test-debug: deps
+	@MAKE='$(MAKE)' BUILD='$(BUILD)' JOBS=$${JOBS:-$$(nproc)} TEST_TIMEOUT=7200 \
+		selftests/run --kernel debug $(or $(T),debug kmod tool boot)
+
+test-memory: deps
+	@MAKE='$(MAKE)' BUILD='$(BUILD)' TEST_TIMEOUT=7200 \
+		selftests/run --kernel $(or $(KERNEL),6.12) soak/memory
+
+stress: deps
+	@MAKE='$(MAKE)' BUILD='$(BUILD)' TEST_TIMEOUT=$$(($(STRESS_SECONDS) + 1800)) \
+		STRESS_SECONDS=$(STRESS_SECONDS) STRESS_SEED=$(STRESS_SEED) \
+		selftests/run --kernel $(or $(KERNEL),debug) kmod/stress

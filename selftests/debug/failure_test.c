@@ -1,0 +1,373 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Fails each allocation and each user copy of each request in turn, those that
+ * perf makes for it included. After each, the same request must work, and the
+ * kernel must hold no more than before. The guest's audit finds leaked slab.
+ */
+
+#include <fcntl.h>
+#include <kselftest_harness.h>
+
+#include "kmod/device.h"
+#include "kmod/system.h"
+
+#define SWEEP_SECONDS	3600
+#define DEBUGFS		"/sys/kernel/debug/"
+
+/* One request, and what leads up to it. */
+struct step {
+	/* Returns the descriptor to ask. */
+	int (*prepare)(void);
+	long (*ask)(int fd);
+};
+
+static struct ptdev_create create;
+static struct ptdev_probe probes[4];
+static unsigned int probe_count;
+static struct ptdev_filter filters[4];
+static unsigned int filter_count;
+static struct ptdev_get_file own_program;
+static char answer[1 << 20];
+static int fail_nth;
+
+static __attribute__((noipa)) void probed(void)
+{
+}
+
+/* Returns whether the request came as far as the @nth place that can fail. */
+static bool ask_with_failure(const struct step *step, int fd, int nth, long *ret)
+{
+	char text[16];
+	int length = snprintf(text, sizeof(text), "%d", nth);
+
+	if (pwrite(fail_nth, text, length, 0) != length)
+		abort();
+	*ret = step->ask(fd);
+	/* The count is taken before the copy, which may be the one to fail. */
+	length = pread(fail_nth, text, sizeof(text), 0);
+	while (pwrite(fail_nth, "0", 1, 0) != 1)
+		continue;
+	return length > 0 && text[0] == '0';
+}
+
+static void sweep(struct __test_metadata *_metadata, const struct step *step)
+{
+	int fd, nth = 0, refused = 0;
+	struct holdings before;
+	bool reached;
+	long ret;
+
+	/* A first run faults the test's own pages in. */
+	fd = step->prepare();
+	ASSERT_GE(fd, 0);
+	ASSERT_GE(step->ask(fd), 0) TH_LOG("%s", last_error(fd).text);
+	close(fd);
+	usleep(200000);
+	before = holdings_now();
+
+	do {
+		fd = step->prepare();
+		ASSERT_GE(fd, 0);
+		reached = ask_with_failure(step, fd, ++nth, &ret);
+		refused += ret < 0;
+		if (ret < 0) {
+			ASSERT_TRUE(reached);
+			EXPECT_TRUE(ret == -ENOMEM || ret == -EFAULT)
+				TH_LOG("failure %d gives %ld: %s", nth, ret, last_error(fd).text);
+			ASSERT_GE(step->ask(fd), 0)
+				TH_LOG("after failure %d: %s", nth, last_error(fd).text);
+		}
+		close(fd);
+		ASSERT_TRUE(holdings_return_to(&before)) TH_LOG("after failure %d", nth);
+	} while (reached);
+
+	TH_LOG("%d failures, of which %d were passed on", nth - 1, refused);
+	EXPECT_GT(refused, 0);
+}
+
+#define SWEEP(prepare, ask) sweep(_metadata, &(struct step){ prepare, ask })
+
+static int created(void)
+{
+	return create_recorder(create);
+}
+
+static int with_probes(void)
+{
+	int fd = created();
+
+	return add_probes(fd, probes, probe_count) ?: fd;
+}
+
+static int running(void)
+{
+	int fd = start_recorder(create, probes, probe_count);
+
+	probed();
+	getppid();
+	hit(3);
+	return fd;
+}
+
+static int with_snapshot(void)
+{
+	int fd = running();
+
+	return control(fd, PTDEV_IOC_SNAPSHOT, 0) ?: fd;
+}
+
+static int frozen(void)
+{
+	int fd = running();
+
+	return control(fd, PTDEV_IOC_FREEZE, 0) ?: fd;
+}
+
+static int filtered(void)
+{
+	int fd = running();
+
+	return set_filters(fd, filters, 1) ?: fd;
+}
+
+static long ask_version(int fd)
+{
+	return request(fd, PTDEV_IOC_GET_VERSION, answer);
+}
+
+static long ask_error(int fd)
+{
+	return request(fd, PTDEV_IOC_GET_ERROR, answer);
+}
+
+static long ask_open(int fd)
+{
+	int other = open_device();
+
+	return other < 0 ? other : close(other);
+}
+
+static long ask_list(int fd)
+{
+	return request(fd, PTDEV_IOC_LIST, &(struct ptdev_query){ ADDRESS(answer), sizeof(answer) });
+}
+
+static long ask_query(int fd)
+{
+	return request(fd, PTDEV_IOC_QUERY,
+		       &(struct ptdev_query){ ADDRESS(answer), sizeof(answer) });
+}
+
+static long ask_create(int fd)
+{
+	return request(fd, PTDEV_IOC_CREATE, &create);
+}
+
+static long ask_attach(int fd)
+{
+	return request(fd, PTDEV_IOC_ATTACH, create.name);
+}
+
+static long ask_add(int fd)
+{
+	return add_probes(fd, probes, probe_count);
+}
+
+static long ask_filters(int fd)
+{
+	return set_filters(fd, filters, filter_count);
+}
+
+static long ask_enable(int fd)
+{
+	return control(fd, PTDEV_IOC_ENABLE, PTDEV_ENABLE_PAUSED | PTDEV_ENABLE_CLEAR);
+}
+
+static long ask_disable(int fd)
+{
+	return control(fd, PTDEV_IOC_DISABLE, 0);
+}
+
+static long ask_freeze(int fd)
+{
+	return control(fd, PTDEV_IOC_FREEZE, 0);
+}
+
+static long ask_snapshot(int fd)
+{
+	return control(fd, PTDEV_IOC_SNAPSHOT, 0);
+}
+
+static long ask_stop(int fd)
+{
+	return control(fd, PTDEV_IOC_STOP, 0);
+}
+
+static long ask_file(int fd)
+{
+	int file = request(fd, PTDEV_IOC_GET_FILE, &own_program);
+
+	return file < 0 ? file : close(file);
+}
+
+static long ask_read(int fd)
+{
+	long size = read(fd, answer, sizeof(answer));
+
+	/* Nothing to read would mean that a failure lost the records. */
+	return size > 0 ? 0 : size ? -errno : -ENODATA;
+}
+
+FIXTURE(failure) {};
+
+FIXTURE_SETUP(failure)
+{
+	static const char * const settings[][2] = {
+		{ DEBUGFS "failslab/ignore-gfp-wait", "0" },
+		{ DEBUGFS "failslab/verbose", "0" },
+		{ DEBUGFS "fail_page_alloc/ignore-gfp-wait", "0" },
+		{ DEBUGFS "fail_page_alloc/ignore-gfp-highmem", "0" },
+		{ DEBUGFS "fail_page_alloc/min-order", "0" },
+		{ DEBUGFS "fail_page_alloc/verbose", "0" },
+		{ DEBUGFS "fail_usercopy/verbose", "0" },
+	};
+	int i;
+
+	for (i = 0; i < ARRAY_SIZE(settings); i++)
+		ASSERT_EQ(write_text(settings[i][0], settings[i][1]), 0)
+			TH_LOG("no %s: this needs the debug kernel", settings[i][0]);
+	fail_nth = open("/proc/thread-self/fail-nth", O_RDWR);
+	ASSERT_GE(fail_nth, 0);
+
+	create = own_process(PTDEV_MODE_FLIGHT);
+	create.trace_size = 16 << 10;
+	create.sample_size = 16 << 10;
+	probes[0] = trace_probe();
+	probes[1] = tracepoint_probe("syscalls/sys_enter_getppid", PTDEV_ACTION_RECORD);
+	probes[1].label = ADDRESS("label");
+	probe_count = 2;
+}
+
+FIXTURE_TEARDOWN(failure) {}
+
+#define FAILURE(name) TEST_F_TIMEOUT(failure, name, SWEEP_SECONDS)
+
+FAILURE(plain_requests)
+{
+	SWEEP(open_device, ask_open);
+	SWEEP(open_device, ask_version);
+	SWEEP(open_device, ask_error);
+}
+
+FAILURE(list_and_attach)
+{
+	strcpy(create.name, "swept");
+	ASSERT_GE(created(), 0);
+	SWEEP(open_device, ask_list);
+	SWEEP(open_device, ask_attach);
+}
+
+FAILURE(create_for_a_process)
+{
+	create.note = ADDRESS("note");
+	create.note_size = 4;
+	SWEEP(open_device, ask_create);
+}
+
+FAILURE(create_for_a_cgroup_and_the_kernel)
+{
+	create.flags = PTDEV_RECORDER_KERNEL;
+	create.target = PTDEV_TARGET_CGROUP;
+	create.target_count = 0;
+	create.cgroup_fd = open("/sys/fs/cgroup", O_RDONLY);
+	SWEEP(open_device, ask_create);
+}
+
+FAILURE(add_trace_and_samples)
+{
+	probes[0].flags |= PTDEV_PROBE_STAMP;
+	probes[2] = clock_probe();
+	probes[2].flags |= PTDEV_PROBE_CALLCHAIN;
+	probe_count = 3;
+	SWEEP(created, ask_add);
+}
+
+FAILURE(add_user_triggers)
+{
+	create.flags ^= PTDEV_RECORDER_INHERIT | PTDEV_RECORDER_PER_THREAD;
+	probes[0] = uprobe_on(probed, PTDEV_ACTION_FREEZE);
+	probes[0].threshold_ns = 1000000;
+	probes[1] = hit_probe(PTDEV_ACTION_PAUSE);
+	probes[2] = (struct ptdev_probe){ PTDEV_SOURCE_SIGNAL, PTDEV_ACTION_FREEZE, .config = 1 };
+	probes[3] = (struct ptdev_probe){ PTDEV_SOURCE_EXIT, PTDEV_ACTION_FREEZE };
+	probe_count = 4;
+	SWEEP(created, ask_add);
+}
+
+FAILURE(add_kernel_triggers)
+{
+	probes[0] = kprobe_on("do_nanosleep", PTDEV_ACTION_FREEZE);
+	probes[0].threshold_ns = 1000000;
+	probes[1] = (struct ptdev_probe){ PTDEV_SOURCE_PANIC, PTDEV_ACTION_FREEZE };
+	SWEEP(created, ask_add);
+}
+
+FAILURE(set_filters)
+{
+	struct ptdev_probe place = uprobe_on(probed, PTDEV_ACTION_RECORD);
+
+	filters[0] = (struct ptdev_filter){
+		.kind = PTDEV_FILTER_EXPRESSION, .text = ADDRESS("common_pid > 1"),
+	};
+	filters[1] = (struct ptdev_filter){
+		.flags = PTDEV_FILTER_IN_FILE, .start = place.offset, .size = 1, .fd = place.fd,
+	};
+	filters[2] = (struct ptdev_filter){ .kind = PTDEV_FILTER_COMM, .text = ADDRESS("comm") };
+	filters[3] = (struct ptdev_filter){ .kind = PTDEV_FILTER_BPF, .fd = bpf_predicate() };
+	filter_count = 4;
+	SWEEP(filtered, ask_filters);
+}
+
+FAILURE(controls)
+{
+	SWEEP(with_probes, ask_enable);
+	SWEEP(frozen, ask_enable);
+	SWEEP(running, ask_disable);
+	SWEEP(running, ask_freeze);
+	SWEEP(running, ask_stop);
+}
+
+FAILURE(query)
+{
+	SWEEP(running, ask_query);
+}
+
+FAILURE(snapshot)
+{
+	SWEEP(running, ask_snapshot);
+	SWEEP(with_snapshot, ask_read);
+}
+
+FAILURE(stream)
+{
+	create.mode = PTDEV_MODE_STREAM;
+	SWEEP(running, ask_read);
+}
+
+FAILURE(get_file)
+{
+	const struct mmap_record *mapping;
+	struct haul haul = {};
+	int fd = running();
+
+	ASSERT_EQ(take_snapshot(fd, &haul), 0);
+	close(fd);
+	mapping = find_mapping(&haul, "failure_test");
+	ASSERT_NE(mapping, NULL);
+	own_program = (struct ptdev_get_file){
+		mapping->major, mapping->minor, mapping->inode, mapping->generation,
+	};
+	SWEEP(created, ask_file);
+}
+
+TEST_HARNESS_MAIN
