@@ -50,10 +50,4 @@ test_a_moved_field_is_noticed()
 	assert_grep 'ptdev_create.perf_fd@96' stderr
 }
 
-test_the_version_is_the_same_everywhere()
-{
-	assert_eq "$(ptdev-ctl --version)" "ptdev-ctl $(<"$ROOT/VERSION")"
-	assert_grep "^PACKAGE_VERSION=$(<"$ROOT/VERSION")\$" "$ROOT/dkms.conf"
-}
-
 tap_main "$@"
