@@ -7,14 +7,16 @@ VERSION := $(shell cat VERSION)
 BUILD ?= build
 KDIR ?= /lib/modules/$(shell uname -r)/build
 
+CHECK_KDIR = test -f $(KDIR)/Makefile || { echo "no kernel headers in $(KDIR):" \
+	"install linux-headers-$$(uname -r), or set KDIR" >&2; exit 1; }
+
 .DELETE_ON_ERROR:
 .PHONY: all module clean
 
 all: module user
 
 module:
-	@test -f $(KDIR)/Makefile || { echo "no kernel headers in $(KDIR):" \
-		"install linux-headers-$$(uname -r), or set KDIR" >&2; exit 1; }
+	@$(CHECK_KDIR)
 	$(MAKE) -C $(KDIR) M=$(CURDIR) modules
 
 clean:

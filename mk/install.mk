@@ -8,15 +8,20 @@ LIBDIR ?= $(PREFIX)/lib
 INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 SRCDIR ?= $(PREFIX)/src
-# modprobe looks in one place only. A private prefix stays private.
-MODULEDIR ?= $(if $(filter /usr /usr/local,$(PREFIX)),,$(PREFIX))/lib/modules
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+MODULESLOADDIR ?= $(PREFIX)/lib/modules-load.d
+# modprobe and the service each look in one place only. A private prefix stays private.
+PRIVATE_PREFIX = $(filter-out /usr /usr/local,$(PREFIX))
+MODULEDIR ?= $(PRIVATE_PREFIX)/lib/modules
+SYSCONFDIR ?= $(PRIVATE_PREFIX)/etc
 
-MAN_PAGES := $(addprefix $(BUILD)/man/,ptdev-ctl.1 libptdev.3 ptdev-probes.7)
+SERVICE_CONFIG = $(SYSCONFDIR)/ptdev/ptdev.conf
+MAN_PAGES := $(addprefix $(BUILD)/man/,ptdev-ctl.1 libptdev.3 ptdev.conf.5 ptdev-probes.7)
 # A build in the tree leaves its own files among the sources.
 DKMS_FILES = Kbuild dkms.conf VERSION $(shell find kmod include -type f ! -name '*.o' \
 		! -name '*.mod*' ! -name '.*' ! -name features.h)
 
-.PHONY: man install install-user install-dkms install-module uninstall deb
+.PHONY: man install install-user install-service install-dkms install-module uninstall deb
 man: $(MAN_PAGES)
 
 $(BUILD)/man/ptdev-ctl.1: $(BUILD)/ptdev-ctl scripts/make-man
@@ -25,11 +30,14 @@ $(BUILD)/man/ptdev-ctl.1: $(BUILD)/ptdev-ctl scripts/make-man
 $(BUILD)/man/libptdev.3: docs/library.md scripts/make-man VERSION
 	@mkdir -p $(@D)
 	@scripts/make-man $@ $< 'flight recorders in the kernel, from C'
+$(BUILD)/man/ptdev.conf.5: docs/service.md scripts/make-man VERSION
+	@mkdir -p $(@D)
+	@scripts/make-man $@ $< 'the recorders that ptdev.service keeps running'
 $(BUILD)/man/ptdev-probes.7: docs/probes.md scripts/make-man VERSION
 	@mkdir -p $(@D)
 	@scripts/make-man $@ $< 'the probes, filters and triggers of ptdev-ctl'
 
-install: install-user install-dkms install-module
+install: install-user install-service install-dkms install-module
 
 install-user: $(BUILD)/ptdev-ctl library man
 	install -D -t '$(DESTDIR)$(BINDIR)' $(BUILD)/ptdev-ctl
@@ -46,15 +54,23 @@ install-user: $(BUILD)/ptdev-ctl library man
 	done
 	install -D -m 644 packaging/completion.bash \
 		'$(DESTDIR)$(DATADIR)/bash-completion/completions/ptdev-ctl'
-	install -D -m 644 -t '$(DESTDIR)$(DATADIR)/ptdev' packaging/60-ptdev.rules
+	install -D -m 644 -t '$(DESTDIR)$(DATADIR)/ptdev' packaging/60-ptdev.rules packaging/alerts.yml
 	install -D -m 644 -t '$(DESTDIR)$(DATADIR)/ptdev/examples' examples/*.c user/bpf/*.c
 	$(if $(DESTDIR),,[ $$(id -u) != 0 ] || ldconfig)
+
+install-service:
+	sed -e 's|/usr/bin/ptdev-ctl|$(BINDIR)/ptdev-ctl|' \
+		$(if $(filter-out /etc,$(SYSCONFDIR)),-e '/^ExecStart=/s|$$| --config $(SERVICE_CONFIG)|') \
+		packaging/ptdev.service | install -D -m 644 /dev/stdin '$(DESTDIR)$(UNITDIR)/ptdev.service'
+	[ -e '$(DESTDIR)$(SERVICE_CONFIG)' ] || \
+		install -D -m 644 packaging/ptdev.conf '$(DESTDIR)$(SERVICE_CONFIG)'
 
 install-dkms:
 	@for file in $(DKMS_FILES); do \
 		install -D -m $$([ -x $$file ] && echo 755 || echo 644) $$file \
 			'$(DESTDIR)$(SRCDIR)/ptdev-$(VERSION)'/$$file || exit; \
 	done
+	install -D -m 644 packaging/modules-load.conf '$(DESTDIR)$(MODULESLOADDIR)/ptdev.conf'
 
 # For the kernel that the module was built for, which need not be the running one.
 install-module:
@@ -67,12 +83,20 @@ install-module:
 		     "or 'dkms install $(SRCDIR)/ptdev-$(VERSION)'" >&2; \
 	fi
 
+# A configuration that has been edited stays.
 uninstall:
 	rm -f '$(DESTDIR)$(BINDIR)/ptdev-ctl' '$(DESTDIR)$(LIBDIR)'/libptdev.* \
 		'$(DESTDIR)$(LIBDIR)/pkgconfig/libptdev.pc' \
 		$(foreach page,$(notdir $(MAN_PAGES)),'$(DESTDIR)$(DATADIR)'/man/man?/$(page)) \
 		'$(DESTDIR)$(DATADIR)/bash-completion/completions/ptdev-ctl' \
-		'$(DESTDIR)$(MODULEDIR)'/*/extra/ptdev.ko
+		'$(DESTDIR)$(MODULESLOADDIR)/ptdev.conf' '$(DESTDIR)$(UNITDIR)/ptdev.service'
+	! cmp -s packaging/ptdev.conf '$(DESTDIR)$(SERVICE_CONFIG)' || rm '$(DESTDIR)$(SERVICE_CONFIG)'
+	for module in '$(DESTDIR)$(MODULEDIR)'/*/extra/ptdev.ko; do \
+		[ -f "$$module" ] || continue; \
+		rm "$$module" || exit; \
+		[ '$(DESTDIR)$(MODULEDIR)' != /lib/modules ] || \
+			depmod $$(basename "$${module%/extra/*}") || exit; \
+	done
 	rm -rf '$(DESTDIR)$(INCLUDEDIR)/ptdev' '$(DESTDIR)$(DATADIR)/ptdev' \
 		'$(DESTDIR)$(SRCDIR)/ptdev-$(VERSION)'
 

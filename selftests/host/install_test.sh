@@ -22,6 +22,29 @@ test_install()
 	assert_same "$PREFIX/src/ptdev-$(<"$ROOT/VERSION")/kmod/main.c" "$ROOT/kmod/main.c"
 }
 
+test_service()
+{
+	local config=$PREFIX/etc/ptdev/ptdev.conf
+
+	assert_grep '^ExecStart=/opt/pt/bin/ptdev-ctl service run --config /opt/pt/etc/ptdev/ptdev.conf$' \
+		"$PREFIX/lib/systemd/system/ptdev.service"
+	assert_no_grep '^[^#]*/usr/' "$PREFIX/lib/systemd/system/ptdev.service"
+	"$PREFIX/bin/ptdev-ctl" service check --syntax-only --config "$config"
+}
+
+test_an_edited_configuration_stays()
+{
+	local STAGE=stage
+
+	make_in_tree install-service PREFIX=/usr/local
+	assert_grep '^ExecStart=/usr/local/bin/ptdev-ctl service run$' \
+		stage/usr/local/lib/systemd/system/ptdev.service
+	echo '# edited' >stage/etc/ptdev/ptdev.conf
+	make_in_tree install-service PREFIX=/usr/local
+	make_in_tree uninstall PREFIX=/usr/local
+	assert_eq "$(grep -r '' stage)" 'stage/etc/ptdev/ptdev.conf:# edited'
+}
+
 test_library()
 {
 	local flags example=$PREFIX/share/ptdev/examples/count_faults.c
@@ -60,6 +83,7 @@ test_man_pages()
 		assert_no_grep . warnings
 	done
 	assert_grep 'ptdev-ctl doctor \[--json\]' ptdev-ctl.1
+	assert_grep 'keep-slowest' ptdev.conf.5
 	assert_grep 'psb_period=N' ptdev-probes.7
 	assert_grep 'ptdev_record_self' libptdev.3
 }
@@ -80,6 +104,7 @@ test_completion()
 	assert_eq "$(completions doctor --j)" --json
 	assert_eq "$(completions record --freeze-on ks)" kslow:
 	assert_eq "$(completions decode --format su)" summary
+	assert_eq "$(completions service recl)" reclaim
 	assert_eq "$(completions decode f.da)" ''
 }
 
