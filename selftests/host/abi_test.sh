@@ -1,7 +1,8 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0-or-later
 #
-# The UAPI's numbers and layouts are those of abi.txt, for 64-bit and 32-bit callers.
+# The UAPI's numbers and layouts are those of abi.txt, for 64-bit and 32-bit callers, and
+# the library's layouts those of libptdev.txt.
 
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
@@ -20,6 +21,9 @@ assertions()
 				echo "_Static_assert(__builtin_offsetof(struct $value, ${field%@*})" \
 					"== ${field#*@}, \"$value.$field\");"
 			done
+			;;
+		*_CRASH_MAGIC)
+			echo "_Static_assert(!__builtin_strcmp($name, $value $size $fields), \"$name\");"
 			;;
 		*) echo "_Static_assert($name == $value, \"$name\");" ;;
 		esac
@@ -41,6 +45,11 @@ test_64_bit_callers()
 test_32_bit_callers()
 {
 	compiles "$ROOT/selftests/host/abi.txt" -m32
+}
+
+test_the_library()
+{
+	compiles "$ROOT/selftests/host/libptdev.txt" -include "$ROOT/user/lib/libptdev.h"
 }
 
 test_a_moved_field_is_noticed()
