@@ -15,7 +15,7 @@ KMOD_SOURCES := Kbuild VERSION $(shell find kmod include -type f ! -name '*.o' !
 TEST_MODULES := $(wildcard selftests/modules/*.c)
 PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(or $(JOBS),$(shell nproc)))
 
-.PHONY: vm guest guest-modules softpt demo matrix FORCE
+.PHONY: vm guest guest-modules softpt demo matrix module-arm64 FORCE
 softpt: $(UNIT)/softpt $(UNIT)/softpt-system.so $(UNIT)/softpt-user.so
 guest-modules: $(GUEST)/ptdev.ko $(GUEST)/softpt.ko $(if $(TEST_MODULES),$(GUEST)/tests.built)
 guest: softpt guest-modules
@@ -32,7 +32,11 @@ demo: deps
 	@$(MAKE) -s $(PARALLEL) user guest workloads >&2
 	@BUILD='$(BUILD)' selftests/vm/demo $(GUEST_KERNEL) $(BUILD)/demo
 
-matrix: deps
+module-arm64: deps
+	@$(MAKE) -s KERNEL=arm64 $(BUILD)/kernel-arm64/ptdev.ko
+	@readelf -h $(BUILD)/kernel-arm64/ptdev.ko | grep AArch64
+
+matrix: module-arm64
 	@MAKE='$(MAKE)' BUILD='$(BUILD)' JOBS=$${JOBS:-$$(nproc)} selftests/run \
 		$(addprefix --kernel ,$(MATRIX)) $(or $(T),kmod tool boot)
 

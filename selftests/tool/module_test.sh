@@ -56,4 +56,20 @@ check_freeze_from_another_module()
 	assert_calls freezer_exit 0
 }
 
+# A matrix would prove nothing on a kernel other than the one that it names.
+record_kernel_is_as_named()
+{
+	uname -rv >kernel
+}
+
+check_kernel_is_as_named()
+{
+	local name=${KERNEL:-own}
+
+	note "$(<kernel)"
+	[[ $name != [0-9]* ]] || assert_grep "^${name%-rt}\\." kernel
+	[[ $name != *-rt ]] || assert_grep PREEMPT_RT kernel
+	[[ $name != debug ]] || assert_grep '^[^ ]*-debug ' kernel
+}
+
 tap_main "$@"
