@@ -145,6 +145,15 @@ int outfile_open_lasting(struct outfile *file, const char *path, mode_t mode, st
 	return begin(file, path, mode, true, err);
 }
 
+int outfile_open_entry(struct outfile *file, const char *path, mode_t mode, struct error *err)
+{
+	int ret;
+
+	*file = (struct outfile){ .fd = -1, .name = xstrcopy(path), .destination = xstrcopy(path) };
+	ret = open_unnamed(file, mode);
+	return ret ? fail(file, -ret, err) : 0;
+}
+
 static void release(struct outfile *file)
 {
 	if (file->name && file->fd >= 0)

@@ -28,6 +28,9 @@ int outfile_open(struct outfile *file, const char *path, mode_t mode, struct err
  */
 int outfile_open_lasting(struct outfile *file, const char *path, mode_t mode, struct error *err);
 
+/* For a folder that others may write to: a link or FIFO at @path is itself replaced. */
+int outfile_open_entry(struct outfile *file, const char *path, mode_t mode, struct error *err);
+
 /* On failure it has aborted. */
 int outfile_commit(struct outfile *file, struct error *err);
 /* Removes what was written. Harmless after a commit or a failed open. */

@@ -11,6 +11,8 @@
 
 #include "base/writer.h"
 
+#define NO_BREAK_SPACE	"\xc2\xa0"
+
 /* The length of the valid UTF-8 character at @text, stored in @code; or 0. */
 unsigned int utf8_decode(const char *text, u32 *code);
 

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <strings.h>
 
+#include "base/text.h"
 #include "base/units.h"
 
 /* The kernel's own bounds on x86-64: NR_CPUS with MAXSMP, and PID_MAX_LIMIT. */
@@ -146,6 +147,9 @@ static int scan_quantity(const char *text, const struct unit *units, u64 *value)
 		return 0;
 	}
 
+	/* Typeset text has a no-break space before a unit. */
+	if (!strncmp(next, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+		next += strlen(NO_BREAK_SPACE);
 	unit = find_unit(skip_blanks(next), units);
 	if (!unit || (fraction && unit->scale == 1))
 		return -EINVAL;

@@ -51,6 +51,7 @@ struct service {
 	struct store store;
 	bool pt_released;
 	bool ending;			/* every recorder is to go */
+	bool config_on_trial;		/* it may yet be refused, so its limits delete nothing */
 	bool config_refused;		/* at the last reload */
 	u64 started_ns;			/* since the epoch */
 	struct error metrics_problem;
@@ -67,7 +68,10 @@ void service_adopt(struct service *service, struct config *config);
 /* Does what is due. With @at_once, failures are retried without their usual delay. */
 void service_tend(struct service *service, bool at_once);
 int service_reload(struct service *service, struct error *err);
-/* Whether this machine can run @config. Recorders of @service, which may be NULL, stand. */
+/*
+ * Whether this machine can run @config. With a @service, which may be NULL, the module is
+ * asked too, about the recipes that differ from those in force.
+ */
 int service_check(const struct config *config, const struct service *service, struct error *err);
 int service_check_directory(const struct config *config, struct error *err);
 

@@ -142,6 +142,8 @@ static void arm(struct managed *managed, u32 flags)
 
 	if (recorder_arm(managed->recorder, flags, &err))
 		managed_fail(managed, &err);
+	else
+		command_note("%s: re-armed", managed->name);
 	managed_refresh(managed, &err);
 }
 
@@ -223,12 +225,10 @@ static void save_if_due(struct managed *managed)
 {
 	if (time_until(managed_save_due(managed)))
 		return;
-	if (managed->kind == SECTION_PROFILE) {
+	if (managed->kind == SECTION_PROFILE)
 		managed_turn_period(managed, true);
-	} else if (is_frozen(managed) && !managed_save_capture(managed)) {
+	else if (is_frozen(managed) && !managed_save_capture(managed))
 		arm(managed, PTDEV_ENABLE_CLEAR);
-		command_note("%s: re-armed", managed->name);
-	}
 }
 
 void managed_tend(struct managed *managed)

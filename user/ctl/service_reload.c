@@ -96,7 +96,38 @@ static bool is_unchanged(const struct recipe *recipe, const struct config *old)
 	return before && recipe_fingerprint(before) == recipe_fingerprint(recipe);
 }
 
-static int check_recipe(const struct recipe *recipe, u64 *memory, struct error *err)
+static bool frees_pt(const struct config *config, const struct service *service)
+{
+	array_for_each(managed, &service->managed) {
+		const struct recipe *recipe = config_find(config, (*managed)->name);
+
+		if (managed_holds_pt(*managed) &&
+		    !(recipe && recorder_follows(&(*managed)->description, recipe)))
+			return true;
+	}
+	return false;
+}
+
+/* Asks the module before any running recorder has to make way. */
+static int rehearse(const struct recipe *recipe, const struct service *service,
+		    struct preparation *preparation, u64 *memory, struct error *err)
+{
+	int ret;
+
+	if (service->pt_released && preparation_needs_pt(preparation))
+		return 0;
+	ret = preparation_rehearse(preparation, memory, err);
+	/* What is lacking may be held by a recorder that is about to go. */
+	if (ret == -ENOMEM || ret == -ENOSPC || (ret == -EBUSY && frees_pt(recipe->config, service)))
+		return 0;
+	if (ret)
+		recipe_blame(recipe, NULL, err);
+	return ret;
+}
+
+/* Adds what its rings need to @memory. */
+static int check_recipe(const struct recipe *recipe, const struct service *service, u64 *memory,
+			struct error *err)
 {
 	struct preparation preparation;
 	int ret = recipe_prepare(recipe, &preparation, err);
@@ -107,7 +138,11 @@ static int check_recipe(const struct recipe *recipe, u64 *memory, struct error *
 			     recipe->pid_file ? ", and its probes are checked then" : "");
 		ret = 0;
 	} else if (!ret) {
-		*memory += preparation_least_memory(&preparation);
+		u64 needed = preparation_least_memory(&preparation);
+
+		if (service && *memory + needed <= recipe->config->memory_limit)
+			ret = rehearse(recipe, service, &preparation, &needed, err);
+		*memory += needed;
 	}
 	preparation_close(&preparation);
 	return ret;
@@ -124,7 +159,7 @@ int service_check(const struct config *config, const struct service *service, st
 		if (service && is_unchanged(recipe, service->config))
 			memory += managed_memory(find(service, recipe->name));
 		else
-			ret = check_recipe(recipe, &memory, err);
+			ret = check_recipe(recipe, service, &memory, err);
 		if (ret || memory <= config->memory_limit)
 			continue;
 		ret = error_set(err, ENOMEM, "with %s the rings need at least %s, over %s of %s",
@@ -148,7 +183,7 @@ int service_check_directory(const struct config *config, struct error *err)
 	return ret;
 }
 
-/* What only the module could refuse, or a capture that is in the way. */
+/* What no rehearsal could show, or a capture that is in the way. */
 static int check_outcome(const struct service *service, const struct config *old,
 			 const struct str_map *failed_before, struct error *err)
 {
@@ -180,8 +215,10 @@ static int try_config(struct service *service, struct config *config, struct err
 	array_for_each(managed, &service->managed)
 		if ((*managed)->failures)
 			str_map_insert(&failed_before, (*managed)->name);
+	service->config_on_trial = true;
 	service_adopt(service, config);
 	service_tend(service, true);
+	service->config_on_trial = false;
 	ret = check_outcome(service, old, &failed_before, err);
 	str_map_free(&failed_before);
 	if (ret) {

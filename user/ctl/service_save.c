@@ -31,9 +31,18 @@ static const struct recipe *limits_of(const struct managed *managed)
 	return managed->recipe && managed->recipe->kind == managed->kind ? managed->recipe : NULL;
 }
 
+static bool is_outranked(const struct managed *managed)
+{
+	const struct ptdev_record_trigger *trigger = managed->description.trigger;
+
+	return trigger && limits_of(managed) &&
+	       !store_wants(&managed->service->store, managed->recipe, trigger->duration_ns);
+}
+
 u64 managed_save_due(struct managed *managed)
 {
-	u64 interval = limits_of(managed) ? managed->recipe->interval_ns : 0;
+	/* A call that will not be saved must not keep the recorder from seeing a slower one. */
+	u64 interval = limits_of(managed) && !is_outranked(managed) ? managed->recipe->interval_ns : 0;
 	u64 saved = *entry(managed, managed->kind == SECTION_PROFILE ? PERIOD_START : LAST_SAVE);
 
 	return max(saved ? saved + interval : 0, *entry(managed, LAST_DISCARD) + DISCARD_INTERVAL_NS);
@@ -77,7 +86,8 @@ static int write_file(struct managed *managed, struct harvest *harvest, struct e
 
 	++*entry(managed, METRIC_SAVED);
 	*entry(managed, METRIC_SAVED_BYTES) += harvest->size;
-	store_prune(&service->store, service->config, harvest->path);
+	if (!service->config_on_trial)
+		store_prune(&service->store, service->config, harvest->path);
 	if (!managed->warned_of_kernel)
 		saving_warn_of_kernel(&harvest->no_kernel);
 	managed->warned_of_kernel = *harvest->no_kernel.text;
@@ -147,11 +157,11 @@ int managed_save_capture(struct managed *managed)
 	/* The last run may have died between saving and re-arming. */
 	if (store_has(store, &label))
 		return 0;
-	if (!limits_of(managed) || store_wants(store, managed->recipe, label.duration_ns)) {
-		ret = save_freeze(managed, &label);
-	} else {
+	if (is_outranked(managed)) {
 		count_discard(managed, "not_slowest");
 		*entry(managed, LAST_DISCARD) = monotonic_ns();
+	} else {
+		ret = save_freeze(managed, &label);
 	}
 	managed_remember(managed);
 	return ret;

@@ -273,6 +273,9 @@ struct config *config_read(const char *path, struct error *err)
 		error_errno(err, errno, "cannot read %s", path);
 	else if (size > FILE_SIZE_MAX)
 		error_set(err, EFBIG, "%s is over a megabyte, and so no configuration", path);
+	/* A failed copy leaves such a file, and the default limits could delete captures. */
+	else if (!size)
+		error_set(err, ENODATA, "%s is empty; to run no recorder, write [service] in it", path);
 	else
 		config = config_parse(path, text, size, err);
 	if (file)

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <errno.h>
+#include <fcntl.h>
+#include <libgen.h>
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -43,19 +45,18 @@ static int write_capture(struct harvest *harvest, struct outfile *file, u64 size
 	u64 limit = min(harvest->room, size_limit);
 	struct assembly *assembly;
 	struct error ignored;
-	bool failed = true;
+	int ret, finished;
 
 	signal(SIGXFSZ, SIG_IGN);
 	setrlimit(RLIMIT_FSIZE, &(struct rlimit){ limit, limit });
 	assembly = assembly_begin(harvest->recorder, harvest->description, &options,
 				  &harvest->no_kernel, err);
-	if (assembly) {
-		failed = assembly_take_rest(assembly, err);
-		failed |= !!assembly_finish(assembly, &harvest->report, failed ? &ignored : err);
-	}
-	if (!failed)
-		return 0;
-	return check_size(harvest, lseek(file->fd, 0, SEEK_END) + 1, size_limit, err) ?: -EIO;
+	if (!assembly)
+		return -EIO;
+	ret = assembly_take_rest(assembly, err);
+	finished = assembly_finish(assembly, &harvest->report, ret ? &ignored : err);
+	ret = ret ?: finished;
+	return ret == -EFBIG ? check_size(harvest, UNLIMITED, size_limit, err) : ret;
 }
 
 static int export_samples(struct harvest *harvest, struct decoder *decoder, struct outfile *file,
@@ -90,7 +91,7 @@ static int write_profile(struct harvest *harvest, struct outfile *file, struct e
 	int ret;
 
 	setpriority(PRIO_PROCESS, 0, PROFILE_NICENESS);
-	ret = outfile_open(&capture, harvest->path, FILE_MODE, err) ?:
+	ret = outfile_open_entry(&capture, harvest->path, FILE_MODE, err) ?:
 	      write_capture(harvest, &capture, UNLIMITED, err);
 	if (!ret) {
 		char *path = xformat("/proc/self/fd/%d", capture.fd);
@@ -106,10 +107,26 @@ static int write_profile(struct harvest *harvest, struct outfile *file, struct e
 	return ret;
 }
 
+/* What froze the recorder may be about to take the machine down. */
+static int commit_durably(struct outfile *file, struct error *err)
+{
+	char *path = xstrcopy(file->name);
+	int folder = open(dirname(path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int ret = fsync(file->fd) ? error_errno(err, errno, "cannot write %s", file->name) :
+				    outfile_commit(file, err);
+
+	if (folder >= 0) {
+		fsync(folder);
+		close(folder);
+	}
+	free(path);
+	return ret;
+}
+
 static int write_file(struct harvest *harvest, struct error *err)
 {
 	struct outfile file;
-	int ret = outfile_open(&file, harvest->path, FILE_MODE, err);
+	int ret = outfile_open_entry(&file, harvest->path, FILE_MODE, err);
 
 	if (ret)
 		return ret;
@@ -121,11 +138,9 @@ static int write_file(struct harvest *harvest, struct error *err)
 		harvest->size = lseek(file.fd, 0, SEEK_END);
 		ret = check_size(harvest, harvest->size, harvest->size_limit, err);
 	}
-	/* What froze the recorder may be about to take the machine down. */
-	if (!ret && harvest->kind == SECTION_RECORDER && fsync(file.fd))
-		ret = error_errno(err, errno, "cannot write %s", file.name);
 	if (!ret)
-		return outfile_commit(&file, err);
+		ret = harvest->kind == SECTION_RECORDER ? commit_durably(&file, err) :
+							  outfile_commit(&file, err);
 	outfile_abort(&file);
 	return ret == -ENODATA && !harvest->samples ? 0 : ret;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <errno.h>
+#include <fcntl.h>
 #include <stdint.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -22,19 +23,27 @@ static void add_note(struct preparation *preparation, const char *key, char *val
 	*array_push(&preparation->plan.notes) = (struct planned_note){ key, value };
 }
 
+/* The file belongs to the daemon, which must not be able to hold the service up with it. */
 static int read_pid(const char *path, u32 *pid, struct error *err)
 {
-	char *text = sysfile_read("%s", path), *rest = text;
+	int fd = open(path, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	char text[32] = "";
 	u64 number = 0;
-	int ret;
+	ssize_t size;
 
-	if (!text)
+	if (fd < 0 && errno == ELOOP)
+		return error_set(err, ELOOP, "%s is a symbolic link; name the file itself", path);
+	if (fd < 0)
 		return error_errno(err, errno, "cannot read %s", path);
+	size = read(fd, text, sizeof(text) - 1);
+	close(fd);
+
 	/* Some daemons write more lines after it. */
-	ret = parse_u64_range(strsep(&rest, "\n"), 1, INT32_MAX, &number, err);
-	free(text);
+	text[strcspn(text, "\r\n")] = '\0';
+	if (size <= 0 || parse_u64_range(text, 1, INT32_MAX, &number, err))
+		return error_set(err, ESRCH, "%s holds no process ID", path);
 	*pid = number;
-	return ret ? error_set(err, ESRCH, "%s holds no process ID", path) : 0;
+	return 0;
 }
 
 static int find_process(const struct recipe *recipe, struct preparation *preparation,
@@ -146,6 +155,24 @@ u64 preparation_least_memory(const struct preparation *preparation)
 	if (plan->target.kind == PTDEV_TARGET_CPUS && plan->target.ids.count)
 		cpus = min(cpus, (u64)plan->target.ids.count);
 	return cpus * each;
+}
+
+int preparation_rehearse(struct preparation *preparation, u64 *memory, struct error *err)
+{
+	struct session *session = &preparation->session;
+	struct description description = {};
+	int ret;
+
+	preparation->plan.name = NULL;
+	preparation->plan.persist = false;
+	ret = session_create(session, err) ?:
+	      recorder_describe(session->recorder, &description, err);
+	if (!ret)
+		*memory = description.recorder->memory;
+	description_free(&description);
+	if (session->recorder)
+		ptdev_recorder_stop(session->recorder);
+	return ret;
 }
 
 bool recorder_is_ours(const struct description *description, enum section_kind *kind)

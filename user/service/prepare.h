@@ -29,6 +29,12 @@ bool preparation_needs_pt(const struct preparation *preparation);
 /* The rings that the recipe sizes. The module adds smaller ones for its own records. */
 u64 preparation_least_memory(const struct preparation *preparation);
 
+/*
+ * Has the module make the recorder, which stays nameless and disabled, and ends it again.
+ * On success, @memory is what it took. Only preparation_close() may follow.
+ */
+int preparation_rehearse(struct preparation *preparation, u64 *memory, struct error *err);
+
 /* Whether the service made this recorder, and if so for which kind of section. */
 bool recorder_is_ours(const struct description *description, enum section_kind *kind);
 bool recorder_follows(const struct description *description, const struct recipe *recipe);

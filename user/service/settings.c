@@ -10,12 +10,12 @@
 #include <ini.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "service/settings.h"
 
 #define BLANKS		" \t"
 #define COMMENT_MARKS	"#;"
 #define BYTE_ORDER_MARK	"\xef\xbb\xbf"
-#define NO_BREAK_SPACE	"\xc2\xa0"
 /* inih keeps one more, so a heading that it has cut is longer than this. */
 #define HEADING_MAX	48
 

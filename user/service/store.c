@@ -118,7 +118,7 @@ static void scan(struct store *store, const struct config *config, const char *n
 	scan_folder(store, config, SECTION_PROFILE);
 	if (store->files.count)
 		qsort_r(store->files.items, store->files.count, sizeof(struct stored_file),
-			compare_ages, (void *)(newest ?: ""));
+			compare_ages, (void *)newest);
 }
 
 static bool belongs_to(const struct stored_file *file, enum section_kind kind, const char *recorder)
@@ -170,21 +170,33 @@ static void apply_own_limits(struct series *series, const struct stored_file *fi
 			      keeping && keeping->slowest ? file->label.duration_ns : number);
 }
 
+/* How readily a series gives up a file: its only one if it must, the newest last of all. */
+static int readiness(const struct series *series, const char *newest)
+{
+	const struct retention *retention = &series->retention;
+
+	if (retention->kept.count == 1)
+		return strcmp(retention->kept.items[0].path, newest) ? 2 : 1;
+	return retention->kept.count ? 3 : 0;
+}
+
 /* The recorder that takes most gives way, so that a busy one cannot push out a rare capture. */
-static void apply_disk_limit(struct series_list *all, u64 limit)
+static void apply_disk_limit(struct series_list *all, u64 limit, const char *newest)
 {
 	for (;;) {
-		struct series *largest = NULL;
+		struct series *victim = all->items;
 		u64 total = 0;
 
 		array_for_each(series, all) {
+			int lead = readiness(series, newest) - readiness(victim, newest);
+
 			total += series->retention.size;
-			if (!largest || series->retention.size > largest->retention.size)
-				largest = series;
+			if (lead > 0 || (!lead && series->retention.size > victim->retention.size))
+				victim = series;
 		}
 		if (total <= limit)
 			return;
-		retention_drop_worst(&largest->retention);
+		retention_drop_worst(&victim->retention);
 	}
 }
 
@@ -194,12 +206,13 @@ void store_prune(struct store *store, const struct config *config, const char *n
 	u64 now = realtime_ns();
 	size_t found, kept = 0;
 
+	newest = newest ?: "";
 	scan(store, config, newest);
 	found = store->files.count;
 	for (size_t i = 0; i < found; i++)
 		apply_own_limits(series_of(&all, config, &store->files.items[i]),
 				 &store->files.items[i], i, now);
-	apply_disk_limit(&all, config->disk_limit);
+	apply_disk_limit(&all, config->disk_limit, newest);
 
 	array_for_each(series, &all) {
 		kept += series->retention.kept.count;

@@ -8,6 +8,8 @@
 #include "base/units.h"
 #include "service/tally.h"
 
+#define EXPOSED_MODE	0644
+
 static u64 *find_or_add(struct tally *tally, const char *name, const char *labels)
 {
 	struct tally_entry *new;
@@ -74,26 +76,13 @@ void tally_free(struct tally *tally)
 	*tally = (struct tally){};
 }
 
-/* Takes over @text, a memory writer. */
-static int replace_file(const char *path, mode_t mode, struct writer *text, struct error *err)
+static int finish_file(struct outfile *file, struct writer *text, struct error *err)
 {
-	struct outfile file;
-	struct writer out;
-	int ret = outfile_open(&file, path, mode, err);
-
-	if (!ret) {
-		/* Whatever the umask is. */
-		if (!file.in_place)
-			fchmod(file.fd, mode);
-		writer_init(&out, file.fd);
-		writer_bytes(&out, text->buffer, writer_size(text));
-		if (writer_finish(&out))
-			ret = error_errno(err, -out.error, "cannot write %s", path);
-		ret = ret ?: outfile_commit(&file, err);
-		outfile_abort(&file);
-	}
-	writer_finish(text);
-	return ret;
+	if (!writer_finish(text))
+		return outfile_commit(file, err);
+	error_errno(err, -text->error, "cannot write %s", file->name);
+	outfile_abort(file);
+	return text->error;
 }
 
 void tally_load(struct tally *tally, const char *path)
@@ -113,12 +102,16 @@ void tally_load(struct tally *tally, const char *path)
 
 int tally_save(const struct tally *tally, const char *path, struct error *err)
 {
+	struct outfile file;
 	struct writer text;
+	int ret = outfile_open(&file, path, 0600, err);
 
-	writer_init_memory(&text);
+	if (ret)
+		return ret;
+	writer_init(&text, file.fd);
 	array_for_each(entry, tally)
 		writer_printf(&text, "%llu %s %s\n", entry->value, entry->name, entry->labels);
-	return replace_file(path, 0600, &text, err);
+	return finish_file(&file, &text, err);
 }
 
 static void expose_entry(const struct metric *metric, const struct tally_entry *entry,
@@ -146,9 +139,16 @@ static bool is_part_of(const struct metric *metric, const char *name)
 int tally_expose(const struct tally *tally, const struct metric *metrics, size_t count,
 		 const char *path, struct error *err)
 {
+	struct outfile file;
 	struct writer text;
+	/* The folder may well belong to node_exporter's user. */
+	int ret = outfile_open_entry(&file, path, EXPOSED_MODE, err);
 
-	writer_init_memory(&text);
+	if (ret)
+		return ret;
+	/* Whatever the umask is. */
+	fchmod(file.fd, EXPOSED_MODE);
+	writer_init(&text, file.fd);
 	for (const struct metric *metric = metrics; metric < metrics + count; metric++) {
 		bool introduced = false;
 
@@ -162,5 +162,5 @@ int tally_expose(const struct tally *tally, const struct metric *metrics, size_t
 			expose_entry(metric, entry, &text);
 		}
 	}
-	return replace_file(path, 0644, &text, err);
+	return finish_file(&file, &text, err);
 }
