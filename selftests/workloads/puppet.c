@@ -13,6 +13,7 @@
  *	crash N				fork N children that die of SIGSEGV
  *
  * build: -O1 -no-pie
+ * build puppet-small: -O1 -static -Wl,--gc-sections,--strip-debug
  */
 #include <pthread.h>
 #include <stdbool.h>
