@@ -52,6 +52,37 @@ test_the_library()
 	compiles "$ROOT/selftests/host/libptdev.txt" -include "$ROOT/user/lib/libptdev.h"
 }
 
+# Each constant's name and each STRUCT.FIELD in these headers.
+declared()
+{
+	awk '/^#define PTDEV_[A-Z0-9_]+[ \t]/ { print $2 }
+		/^\tPTDEV_[A-Z0-9_]+( =|,)/ { sub(/,/, "", $1); print $1 }
+		/^struct ptdev_[a-z_]+ \{/ { name = $2 }
+		/^\}/ { name = "" }
+		name && /^\t[a-z_]/ && sub(/(\[.*\])?;.*/, "") {
+			sub(/.*[ *]/, "")
+			print name "." $0
+		}' "$@"
+}
+
+pinned()
+{
+	awk '$1 != "struct" { print $1; next }
+		{ for (i = 4; i <= NF; i++) print $2 "." substr($i, 1, index($i, "@") - 1) }' "$@"
+}
+
+# The minor version and the limits may rise, and a reserved field may get a use.
+test_nothing_is_left_out()
+{
+	declared "$ROOT"/{include/uapi/linux/*.h,user/lib/libptdev.h} >names
+	assert_grep '^ptdev_create\.note$' names
+	assert_grep '^PTDEV_GAP_FULL$' names
+	pinned "$ROOT"/selftests/host/{abi,libptdev}.txt >pins
+	grep -vxF -f pins names >not_pinned
+	sed -i -E '/\.reserved$|^PTDEV_(API_MINOR|MAX_|DEFAULT_)/d' not_pinned
+	assert_no_grep . not_pinned
+}
+
 test_a_moved_field_is_noticed()
 {
 	sed 's/ perf_fd@92/ perf_fd@96/' "$ROOT/selftests/host/abi.txt" >moved.txt

@@ -43,6 +43,30 @@ test_commands_and_flags()
 	assert_commands "$ROOT/selftests/host/commands.txt"
 }
 
+pinned_flags()
+{
+	sed -nE "/^([a-z -]+ )?$1[ :]/s/.*://p" "$ROOT/selftests/host/commands.txt" | tr -d = |
+		tr ' ' '\n'
+}
+
+# The help also mentions flags of other commands, so the parser has the last word.
+test_nothing_is_left_out()
+{
+	local command flag
+
+	ptdev-ctl --help | sed -n '/^Commands:/,/^$/s/^  \([a-z-]*\).*/\1/p' >commands
+	assert_grep '^decode$' commands
+	while read -r command; do
+		pinned_flags "$command" >pins
+		[[ -s pins ]] || fail "commands.txt lacks the command $command"
+		for flag in $(ptdev-ctl help "$command" | grep -oP '(?<=[[ |])--?[a-zA-Z][a-z-]*' |
+			      grep -vxF -f pins | sort -u); do
+			ptdev-ctl "$command" "$flag" --help --help >answer 2>&1 || :
+			grep -q 'unknown option' answer || fail "commands.txt lacks $command $flag"
+		done
+	done <commands
+}
+
 test_values_of_flags()
 {
 	local value
