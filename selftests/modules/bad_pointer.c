@@ -1,0 +1,21 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/module.h>
+
+static int *bad_pointer;
+
+static noinline void store_entry(void)
+{
+	WRITE_ONCE(*READ_ONCE(bad_pointer), 1);
+}
+
+static int bad_pointer_set(const char *value, const struct kernel_param *param)
+{
+	store_entry();
+	return 0;
+}
+
+static const struct kernel_param_ops bad_pointer_ops = { .set = bad_pointer_set };
+module_param_cb(now, &bad_pointer_ops, NULL, 0200);
+
+MODULE_DESCRIPTION("Oopses, and so kills the writer, when its parameter is written");
+MODULE_LICENSE("GPL");
