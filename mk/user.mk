@@ -3,16 +3,12 @@
 # ptdev-ctl. Each folder under user/ includes only from those before it in LAYERS.
 
 LAYERS := lib base capture image rescue record decode view service
-PACKAGES := libelf libdw libdebuginfod libzstd zlib libbpf libtraceevent libkdumpfile inih
-# rescue loads this library when it needs it.
-KDUMPFILE_SONAME = $(shell objdump -p $$($(CC) -print-file-name=libkdumpfile.so) | \
-			   awk '/SONAME/ { print $$2 }')
+PACKAGES := libelf libdw libdebuginfod libzstd zlib libbpf libtraceevent lzo2 inih
 
 CFLAGS ?= -O2 -g
 WARNINGS := -Wall -Wextra -Wno-unused-parameter -Wno-sign-compare -Wshadow \
 	    -Wmissing-prototypes -Wstrict-prototypes -Wformat=2 -Wvla
 USER_CPPFLAGS = -D_GNU_SOURCE -DPTDEV_VERSION='"$(VERSION)"' -Iinclude/uapi -Iuser \
-		-DKDUMPFILE_SONAME='"$(KDUMPFILE_SONAME)"' \
 		$(patsubst -I%,-isystem %,$(shell pkg-config --cflags $(PACKAGES)))
 USER_CFLAGS = -std=gnu11 -pthread $(WARNINGS) $(CFLAGS)
 USER_LDLIBS = -Wl,--as-needed $(shell pkg-config --libs $(PACKAGES)) -lipt -lZydis -liberty -lm

@@ -1,13 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <assert.h>
-#include <elf.h>
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <lzo/lzo1x.h>
+#include <snappy-c.h>
 #include <stdio.h>
 #include <unistd.h>
 #include <zlib.h>
+#include <zstd.h>
 
 #include "unit/dead_kernel.h"
-#include "unit/exercise.h"
 #include "unit/sketch.h"
 
 #define SAMPLE_WORDS	3
@@ -158,6 +159,86 @@ void dead_kernel_dump(struct dead_kernel *kernel, size_t hole, const char *path)
 	free(file.data);
 }
 
+/* After the header, the sub-header, two bitmaps and the descriptors. */
+#define KDUMP_DATA	(5 * DEAD_PAGE)
+#define PACKED_ROOM	(2 * DEAD_PAGE)
+
+void dead_kdump_init(struct dead_kdump *kdump)
+{
+	static const u32 ways[] = { KDUMP_ZLIB, KDUMP_LZO, KDUMP_SNAPPY, KDUMP_ZSTD, 0 };
+	const u64 frames = ARRAY_SIZE(kdump->pages);
+
+	*kdump = (struct dead_kdump){
+		.header = {
+			.version = 6, .names = { "Linux", .machine = "x86_64" }, .cpu_count = 1,
+			.status = KDUMP_SNAPPY, .block_size = DEAD_PAGE, .sub_header_blocks = 1,
+			.bitmap_blocks = 2, .frames = frames,
+		},
+		.sub_header.info = { DEAD_PAGE + sizeof(kdump->sub_header), sizeof(kdump->info) },
+		.info = "OSRELEASE=6.1.0-dead\nPAGESIZE=4096\nSYMBOL(_stext)=ffffffff81000\n",
+		.bitmap = { BIT(frames) - 1 },
+	};
+	memcpy(kdump->header.magic, KDUMP_MAGIC, sizeof(kdump->header.magic));
+	for (size_t i = 0; i < frames; i++)
+		kdump->pages[i] = (struct kdump_page){
+			KDUMP_DATA + i * PACKED_ROOM, 0, ways[i % ARRAY_SIZE(ways)]
+		};
+}
+
+static size_t pack_page(u32 compression, const void *page, void *packed)
+{
+	static u8 lzo_memory[LZO1X_1_MEM_COMPRESS] __attribute__((__aligned__(8)));
+	typeof(snappy_compress) (*snap);
+	size_t size = PACKED_ROOM;
+
+	switch (compression) {
+	case KDUMP_ZLIB:
+		compress2(packed, &size, page, DEAD_PAGE, 1);
+		return size;
+	case KDUMP_LZO:
+		lzo1x_1_compress(page, DEAD_PAGE, packed, &size, lzo_memory);
+		return size;
+	case KDUMP_SNAPPY:
+		snap = dlsym(dlopen("libsnappy.so.1", RTLD_LAZY), "snappy_compress");
+		snap(page, DEAD_PAGE, packed, &size);
+		return size;
+	case KDUMP_ZSTD:
+		return ZSTD_compress(packed, size, page, DEAD_PAGE, 1);
+	default:
+		memcpy(packed, page, DEAD_PAGE);
+		return DEAD_PAGE;
+	}
+}
+
+static void put_block(struct buffer *file, const void *bytes, size_t size)
+{
+	put(file, bytes, size);
+	put_padding(file, DEAD_PAGE);
+}
+
+void dead_kernel_kdump(struct dead_kernel *kernel, const struct dead_kdump *kdump,
+		       const char *path)
+{
+	struct buffer file = {};
+
+	seal(&kernel->descriptor);
+	put_block(&file, &kdump->header, sizeof(kdump->header));
+	put(&file, &kdump->sub_header, sizeof(kdump->sub_header));
+	put_block(&file, kdump->info, sizeof(kdump->info));
+	put_block(&file, kdump->bitmap, sizeof(kdump->bitmap));
+	put_block(&file, kdump->bitmap, sizeof(kdump->bitmap));
+	put_block(&file, kdump->pages, sizeof(kdump->pages));
+	for (size_t i = 0; i < ARRAY_SIZE(kdump->pages); i++) {
+		size_t size = pack_page(kdump->pages[i].compression, (u8 *)kernel + i * DEAD_PAGE,
+					put(&file, NULL, PACKED_ROOM));
+		struct kdump_page *pages = (void *)file.data + KDUMP_DATA - DEAD_PAGE;
+
+		pages[i].size = pages[i].size ?: size;
+	}
+	sketch_save(path, file.data, file.size);
+	free(file.data);
+}
+
 void dead_kernel_printout(const struct dead_kernel *kernel, struct buffer *bytes)
 {
 	struct perf_auxtrace trace = {
@@ -208,48 +289,3 @@ int dead_kernel_rescue(const char *path, struct rescue_report *report, struct er
 	close(fd);
 	return ret;
 }
-
-static u64 rescue_and_read(void)
-{
-	struct rescue_report report;
-	struct error err = {};
-	int ret = dead_kernel_rescue("input", &report, &err);
-
-	rescue_report_free(&report);
-	assert(!ret || err.text[0]);
-	return ret ? 0 : exercise_capture_file("rescued");
-}
-
-static struct dead_kernel scratch;
-
-/* The input is the start of the memory, where all the pointers are. */
-static void seed_vmcore(struct buffer *input)
-{
-	dead_kernel_init(&scratch, 100);
-	put(input, &scratch, offsetof(struct dead_kernel, trace));
-}
-
-static u64 run_vmcore(const u8 *input, size_t size)
-{
-	dead_kernel_init(&scratch, 100);
-	memcpy(&scratch, input, min(size, sizeof(scratch)));
-	dead_kernel_dump(&scratch, 0, "input");
-	return rescue_and_read();
-}
-
-const struct exercise vmcore_exercise = { "vmcore", seed_vmcore, run_vmcore };
-
-/* The input is what the lines spell, or their checksums would stop all of it. */
-static void seed_console(struct buffer *input)
-{
-	dead_kernel_init(&scratch, 0);
-	dead_kernel_printout(&scratch, input);
-}
-
-static u64 run_console(const u8 *input, size_t size)
-{
-	dead_kernel_log(input, size, size ? input[size - 1] * 16 + 1000 : 0, "input");
-	return rescue_and_read();
-}
-
-const struct exercise console_exercise = { "console", seed_console, run_console };

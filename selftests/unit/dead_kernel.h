@@ -3,10 +3,12 @@
 #ifndef PTDEV_SELFTESTS_DEAD_KERNEL_H
 #define PTDEV_SELFTESTS_DEAD_KERNEL_H
 
+#include <elf.h>
 #include <linux/ptdev_crash.h>
 
 #include "capture/bytes.h"
 #include "capture/format.h"
+#include "rescue/kdump_format.h"
 #include "rescue/rescue.h"
 
 #define DEAD_PAGE	4096
@@ -48,6 +50,20 @@ struct dead_kernel {
 void dead_kernel_init(struct dead_kernel *kernel, size_t head);
 /* Saves an ELF core, without the page at @hole unless that is 0. */
 void dead_kernel_dump(struct dead_kernel *kernel, size_t hole, const char *path);
+
+/* The parts of a kdump-compressed file that describe it, each from the start of its block. */
+struct dead_kdump {
+	struct kdump_header header;
+	struct kdump_sub_header sub_header;
+	char info[72];
+	u8 bitmap[8];
+	struct kdump_page pages[sizeof(struct dead_kernel) / DEAD_PAGE];
+};
+
+void dead_kdump_init(struct dead_kdump *kdump);
+/* Saves such a file, with each page packed as its descriptor says. A size of 0 is filled in. */
+void dead_kernel_kdump(struct dead_kernel *kernel, const struct dead_kdump *kdump,
+		       const char *path);
 /* The bytes that the module would print. */
 void dead_kernel_printout(const struct dead_kernel *kernel, struct buffer *bytes);
 /* Saves a console log of those, without the line at @lost unless that is 0. */

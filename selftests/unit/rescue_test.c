@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Dumps and logs with the faults that a real crash cannot be made to show. */
+#include <fcntl.h>
+
 #include "unit/dead_kernel.h"
 #include "unit/sketch.h"
 
@@ -108,6 +110,79 @@ TEST_F(dead, stale_copy_of_a_descriptor)
 {
 	kernel.descriptor.self = DEAD_PAGE;
 	EXPECT_FALSE(dumped(self, 0));
+}
+
+TEST_F(dead, ring_far_larger_than_the_dump)
+{
+	kernel.ring.trace_size = PTDEV_MAX_AREA_SIZE;
+	ASSERT_FALSE(dumped(self, 0));
+	EXPECT_TRUE(warned_only(self, "lists far more than it can hold"));
+	EXPECT_EQ(DEAD_SAMPLES, self->report.samples);
+}
+
+static void patch_input(off_t offset, u64 value)
+{
+	int fd = open("input", O_WRONLY);
+
+	if (pwrite(fd, &value, sizeof(value), offset) != sizeof(value))
+		abort();
+	close(fd);
+}
+
+#define SEGMENT(index, field) \
+	(sizeof(Elf64_Ehdr) + (index) * sizeof(Elf64_Phdr) + offsetof(Elf64_Phdr, field))
+
+TEST_F(dead, segments_that_overlap_and_pass_the_end_of_the_file)
+{
+	dead_kernel_dump(&kernel, 0, "input");
+	patch_input(SEGMENT(0, p_filesz), 3 * DEAD_PAGE);
+	patch_input(SEGMENT(1, p_filesz), 1ULL << 50);
+	patch_input(SEGMENT(1, p_memsz), 1ULL << 50);
+	patch_input(offsetof(Elf64_Ehdr, e_shoff), 0x470000);
+	ASSERT_TRUE(rescued(self));
+	EXPECT_EQ(0, self->report.warnings.count);
+	EXPECT_EQ(sizeof(kernel.trace), self->trace->size);
+	EXPECT_TRUE(is_in_order(self->trace));
+}
+
+TEST_F(dead, dump_with_every_compression)
+{
+	struct dead_kdump kdump;
+
+	dead_kdump_init(&kdump);
+	/* With this, libkdumpfile wrote a page into half the room. */
+	strcpy(kdump.info, "PAGESIZE=2048\n");
+	dead_kernel_kdump(&kernel, &kdump, "input");
+	ASSERT_TRUE(rescued(self));
+	EXPECT_EQ(0, self->report.warnings.count);
+	EXPECT_EQ(sizeof(kernel.trace), self->trace->size);
+	EXPECT_TRUE(is_in_order(self->trace));
+}
+
+TEST_F(dead, compressed_dump_with_false_sizes)
+{
+	struct dead_kdump kdump;
+
+	dead_kdump_init(&kdump);
+	kdump.header.bitmap_blocks = 1U << 31;
+	dead_kernel_kdump(&kernel, &kdump, "input");
+	ASSERT_FALSE(rescued(self));
+
+	dead_kdump_init(&kdump);
+	kdump.sub_header.info.size = 1ULL << 40;
+	kdump.pages[4].size = 2 * DEAD_PAGE;
+	dead_kernel_kdump(&kernel, &kdump, "input");
+	ASSERT_TRUE(rescued(self));
+	EXPECT_TRUE(warned_only(self, "lacks"));
+}
+
+/* Each pair of lines claims a megabyte that was lost. */
+TEST_F(dead, log_of_empty_dumps)
+{
+	ASSERT_NE(NULL, sketch_shell("yes 'ptdev: dump a begin\nptdev: dump a end fffff' |",
+				     "head -n 40000 >input"));
+	EXPECT_FALSE(rescued(self));
+	EXPECT_EQ(20000, self->report.warnings.count);
 }
 
 TEST_F(dead, log_with_a_garbled_line)

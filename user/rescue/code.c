@@ -89,6 +89,21 @@ static char *name_code(const struct salvage *salvage, const struct modules *modu
 									    "generated code");
 }
 
+/* Returns whether all of it was in the dump. */
+static bool carry_stretch(struct salvage *salvage, const char *name, u64 start, u64 size)
+{
+	bool whole;
+	u8 *bytes;
+
+	if (!vmcore_spend(salvage->vmcore, size))
+		return false;
+	bytes = xmalloc_bytes(size);
+	whole = vmcore_read(salvage->vmcore, start, bytes, size);
+	carry(salvage, CAPTURE_BLOB_KERNEL, name, start, bytes, size);
+	free(bytes);
+	return whole;
+}
+
 /* Everything that is executable: also BPF programs, trampolines and a module's init text. */
 static void carry_dumped_text(struct salvage *salvage, const struct modules *modules)
 {
@@ -98,15 +113,11 @@ static void carry_dumped_text(struct salvage *salvage, const struct modules *mod
 	for (; total < 2 * TEXT_MAX && (size = vmcore_next_code(salvage->vmcore, &start));
 	     start += size, total += size) {
 		char *name;
-		u8 *bytes;
 
 		size = min(size, (u64)TEXT_MAX);
 		name = name_code(salvage, modules, start, &size);
 		size = size ?: VMCORE_PAGE_SIZE;
-		bytes = xmalloc_bytes(size);
-		whole &= vmcore_read(salvage->vmcore, start, bytes, size);
-		carry(salvage, CAPTURE_BLOB_KERNEL, name, start, bytes, size);
-		free(bytes);
+		whole &= carry_stretch(salvage, name, start, size);
 		free(name);
 	}
 	if (!whole || !total)

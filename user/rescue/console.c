@@ -12,12 +12,15 @@
 
 #define LINE_MARK	"ptdev: dump "
 #define LINE_SIZE_MAX	256
+/* A line can claim that much was lost ahead of it, and a log can have many such lines. */
+#define LOST_BYTES_MAX	(16 * PTDEV_MAX_CONSOLE)
 
 struct printout {
 	bool open;
 	struct buffer bytes;
 	struct buffer present;		/* a byte for each byte */
 	size_t limit;			/* for offsets, from the size of the log */
+	size_t room;			/* for this printout and all after it */
 };
 
 static void extend(struct printout *printout, size_t size)
@@ -79,7 +82,10 @@ static void take_trace(const struct printout *printout, size_t at, struct wreck 
 	}
 }
 
-/* Returns the length of the record at @at, or 0 if its header is lost or unlikely. */
+/*
+ * Returns the length of the record at @at, or 0 if its header is lost or unlikely.
+ * Adds it to @wreck, unless that is NULL.
+ */
 static size_t take_record(const struct printout *printout, size_t at, struct wreck *wreck)
 {
 	const struct perf_auxtrace *record = (const void *)printout->bytes.data + at;
@@ -91,14 +97,15 @@ static size_t take_record(const struct printout *printout, size_t at, struct wre
 	if (record->header.type == PERF_RECORD_AUXTRACE && size == sizeof(*record) &&
 	    present_run(printout, at, size) == size && !(record->size % sizeof(u64)) &&
 	    record->size <= PTDEV_MAX_CONSOLE + PTDEV_READ_MIN) {
-		take_trace(printout, at, wreck);
+		if (wreck)
+			take_trace(printout, at, wreck);
 		return size + record->size;
 	}
 	if (record->header.type == PERF_RECORD_FINISHED_ROUND && size == sizeof(record->header))
 		return size;
 	if (!header_is_likely(&record->header))
 		return 0;
-	if (present_run(printout, at, size) == size)
+	if (wreck && present_run(printout, at, size) == size)
 		put(&wreck->records, record, size);
 	return size;
 }
@@ -106,13 +113,9 @@ static size_t take_record(const struct printout *printout, size_t at, struct wre
 /* After a lost header, other bytes could pass for a record, but not for two in a row. */
 static bool resumes_at(const struct printout *printout, size_t at)
 {
-	struct wreck trial = {};
-	size_t size = take_record(printout, at, &trial);
-	bool good = size && (at + size >= printout->bytes.size ||
-			     take_record(printout, at + size, &trial));
+	size_t size = take_record(printout, at, NULL);
 
-	free(trial.records.data);
-	return good;
+	return size && (at + size >= printout->bytes.size || take_record(printout, at + size, NULL));
 }
 
 static void close_printout(struct salvage *salvage, struct printout *printout)
@@ -139,6 +142,8 @@ static void close_printout(struct salvage *salvage, struct printout *printout)
 	for (size_t i = 0; i < size; i++)
 		wreck.lost_bytes += !printout->present.data[i];
 	salvage_add_wreck(salvage, &wreck);
+	printout->room -= min(size, printout->room);
+	printout->limit = min(printout->limit, printout->room);
 	printout->bytes.size = 0;
 	printout->present.size = 0;
 	printout->open = false;
@@ -163,7 +168,10 @@ static void take_line(struct salvage *salvage, struct printout *printout, const 
 
 void console_find_wrecks(struct salvage *salvage, const char *log, size_t size)
 {
-	struct printout printout = { .limit = size + PTDEV_MAX_CONSOLE };
+	struct printout printout = {
+		.limit = size + PTDEV_MAX_CONSOLE,
+		.room = size + LOST_BYTES_MAX,
+	};
 	const char *end = log + size;
 	char line[LINE_SIZE_MAX];
 

@@ -13,7 +13,7 @@ static size_t copy_record(struct vmcore *vmcore, u64 address, size_t room, struc
 	struct perf_header header;
 
 	if (!vmcore_read(vmcore, address, &header, sizeof(header)) || header.size > room ||
-	    !header_is_likely(&header))
+	    !header_is_likely(&header) || !vmcore_spend(vmcore, header.size))
 		return 0;
 	if (vmcore_read(vmcore, address, put(out, NULL, header.size), header.size))
 		return header.size;
@@ -106,6 +106,8 @@ static bool write_buffer(struct salvage *salvage, const struct ptdev_crash_buffe
 	/* A backward buffer's head counts down from 0. */
 	size = min(backward ? -control.data_head : control.data_head - control.data_tail,
 		   buffer->data_size);
+	if (!vmcore_spend(salvage->vmcore, size))
+		return false;
 	bytes = read_unwrapped(salvage->vmcore, buffer,
 			       backward ? control.data_head : control.data_tail, size, &whole);
 
@@ -139,7 +141,8 @@ void dump_write_rings(struct salvage *salvage)
 		whole &= write_buffer(salvage, &ring.switches, true);
 		whole &= write_buffer(salvage, &ring.samples, true);
 		damaged += !whole;
-		if (ring.trace && ring.trace_size && ring.trace_size <= PTDEV_MAX_AREA_SIZE)
+		if (ring.trace && ring.trace_size && ring.trace_size <= PTDEV_MAX_AREA_SIZE &&
+		    vmcore_spend(salvage->vmcore, round_up(ring.trace_size, VMCORE_PAGE_SIZE)))
 			dump_write_trace(salvage, &ring);
 	}
 	if (damaged)

@@ -50,20 +50,20 @@ static u8 name_byte(struct tables *tables, size_t *at)
 /* The type's letter comes first. Returns false if this is no name. */
 static bool expand_name(struct tables *tables, size_t *at, char name[NAME_SIZE])
 {
-	size_t count = name_byte(tables, at), length = 0;
+	size_t tokens = name_byte(tables, at), length = 0;
 
-	if (count & 0x80)
-		count = (count & 0x7f) | name_byte(tables, at) << 7;
-	if (count >= NAME_SIZE)
+	if (tokens & 0x80)
+		tokens = (tokens & 0x7f) | name_byte(tables, at) << 7;
+	if (tokens >= NAME_SIZE)
 		return false;
-	while (count--) {
+	for (size_t i = 0; i < tokens; i++) {
 		const char *token = tables->tokens + tables->token_index[name_byte(tables, at)];
 
 		while (*token && length < NAME_SIZE - 1)
 			name[length++] = *token++;
 	}
 	name[length] = '\0';
-	return length;
+	return length && vmcore_spend(tables->vmcore, max(tokens, length));
 }
 
 static u64 address_of(const struct tables *tables, u32 index, enum offset_scheme scheme)
@@ -101,7 +101,8 @@ static bool read_tables(struct tables *tables)
 
 	if (!count_address ||
 	    !vmcore_read(vmcore, count_address, &tables->count, sizeof(tables->count)) ||
-	    tables->count > SYMBOLS_MAX)
+	    tables->count > SYMBOLS_MAX ||
+	    !vmcore_spend(vmcore, tables->count * sizeof(*tables->offsets)))
 		return false;
 	tables->base = vmcore_read_u64(vmcore, vmcore_symbol(vmcore, "kallsyms_relative_base"));
 	tables->names_address = vmcore_symbol(vmcore, "kallsyms_names");

@@ -162,6 +162,9 @@ static int write_capture(struct salvage *salvage)
 			       salvage->err);
 	if (salvage->vmcore)
 		dump_write_rings(salvage);
+	if (salvage->vmcore && vmcore_overspent(salvage->vmcore))
+		salvage_warn(salvage, "%s is cut or damaged: it lists far more than it can hold, %s",
+			     salvage->path, "and that is left out");
 	if (!report->trace_bytes && !report->samples)
 		salvage_warn(salvage, "the recorder's rings are empty, or are not in %s",
 			     salvage->path);

@@ -1,19 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * libkdumpfile reads physical pages. We walk the page table ourselves, because a
- * hypervisor's dump lacks what libkdumpfile needs to find it, and because its
- * bits tell where all the code is.
+ * Virtual memory from a dump's physical pages. The module's descriptor names the page
+ * table, which a hypervisor's dump does not, and the table's bits tell where all the code is.
  */
-#include <dlfcn.h>
 #include <elf.h>
 #include <endian.h>
 #include <errno.h>
-#include <libkdumpfile/kdumpfile.h>
 #include <unistd.h>
 #include <zlib.h>
 
 #include "capture/input.h"
-#include "rescue/vmcore.h"
+#include "rescue/kdump_format.h"
+#include "rescue/pages.h"
 
 #define PAGE_SHIFT		12
 #define LEVEL_BITS		9
@@ -27,50 +25,25 @@
 #define CODE_START		0xffffffff80000000ULL
 #define CODE_END		0xffffffffff000000ULL
 
-#define KDUMP_MAGIC		"KDUMP   "
 #define FLATTENED_MAGIC		"makedumpfile"
 #define FLATTENED_HEADER_SIZE	4096
 #define COPY_SIZE		(1 << 20)
 
+/* A sound dump has each page read once or twice, and one that is cut lacks some of its rings. */
+#define BUDGET_FACTOR		4
+#define BUDGET_ALLOWANCE	(32 << 20)
+#define TRANSLATION_COST	256
+
 struct vmcore {
-	kdump_ctx_t *dump;
-	kdump_attr_t pages;		/* a bitmap of those that it has */
+	struct pages *pages;
 	int scratch;			/* a flattened dump, put in order; else -1 */
+	u64 frames_left;		/* to search: no more than a file of its size can hold */
+	u64 budget;			/* see vmcore_spend() */
+	bool overspent;
 	u64 page_table, address_mask;
 	unsigned int levels;
 	char info[VMCORE_PAGE_SIZE + 2];	/* VMCOREINFO, after a newline */
 };
-
-/* Loaded only here: with libstdc++ and the rest, it would slow the start of every command. */
-static struct {
-	typeof(kdump_new) (*new);
-	typeof(kdump_free) (*free);
-	typeof(kdump_get_err) (*get_err);
-	typeof(kdump_open_fdset) (*open_fdset);
-	typeof(kdump_get_attr) (*get_attr);
-	typeof(kdump_set_attr) (*set_attr);
-	typeof(kdump_read) (*read);
-	typeof(kdump_bmp_find_set) (*bmp_find_set);
-	typeof(kdump_vmcoreinfo_raw) (*vmcoreinfo_raw);
-} kdump;
-
-static int load_library(struct error *err)
-{
-	void *library = dlopen(KDUMPFILE_SONAME, RTLD_LAZY);
-
-	if (!library)
-		return error_set(err, ELIBACC, "%s; install libkdumpfile", dlerror());
-	kdump.new = dlsym(library, "kdump_new");
-	kdump.free = dlsym(library, "kdump_free");
-	kdump.get_err = dlsym(library, "kdump_get_err");
-	kdump.open_fdset = dlsym(library, "kdump_open_fdset");
-	kdump.get_attr = dlsym(library, "kdump_get_attr");
-	kdump.set_attr = dlsym(library, "kdump_set_attr");
-	kdump.read = dlsym(library, "kdump_read");
-	kdump.bmp_find_set = dlsym(library, "kdump_bmp_find_set");
-	kdump.vmcoreinfo_raw = dlsym(library, "kdump_vmcoreinfo_raw");
-	return 0;
-}
 
 static bool starts_with(const u8 *start, size_t size, const char *magic)
 {
@@ -111,14 +84,25 @@ static int unflatten(int from, int to)
 	return ret;
 }
 
+static bool file_starts_with(int fd, const char *magic)
+{
+	u8 start[16];
+	ssize_t size = pread(fd, start, sizeof(start), 0);
+
+	return size > 0 && starts_with(start, size, magic);
+}
+
 static int open_dump(struct vmcore *vmcore, int fd, const char *name, struct error *err)
 {
-	const kdump_attr_t never = { .type = KDUMP_NUMBER, .val.number = KDUMP_MMAP_NEVER };
-	u8 magic[sizeof(FLATTENED_MAGIC)] = {};
+	/* Of the file as it was given: one that was put in order may have holes. */
+	off_t size = lseek(fd, 0, SEEK_END);
+	struct error cause;
+	u64 frames;
 	int ret;
 
-	if (pread(fd, magic, sizeof(magic), 0) > 0 &&
-	    starts_with(magic, sizeof(magic), FLATTENED_MAGIC)) {
+	if (size < 0)
+		return error_errno(err, errno, "cannot read %s", name);
+	if (file_starts_with(fd, FLATTENED_MAGIC)) {
 		vmcore->scratch = scratch_open(err);
 		if (vmcore->scratch < 0)
 			return vmcore->scratch;
@@ -128,16 +112,22 @@ static int open_dump(struct vmcore *vmcore, int fd, const char *name, struct err
 					 strerror(-ret), "set TMPDIR to a folder with more room");
 		fd = vmcore->scratch;
 	}
-	vmcore->dump = kdump.new();
-	if (!vmcore->dump)
-		return error_errno(err, ENOMEM, "cannot start libkdumpfile");
-	/* A mapping of a file that is cut short would end in SIGBUS. */
-	kdump.set_attr(vmcore->dump, KDUMP_ATTR_FILE_MMAP_POLICY, &never);
-	if (kdump.open_fdset(vmcore->dump, 1, &fd) != KDUMP_OK ||
-	    kdump.get_attr(vmcore->dump, KDUMP_ATTR_FILE_PAGEMAP, &vmcore->pages) != KDUMP_OK)
+
+	if (file_starts_with(fd, ELFMAG))
+		vmcore->pages = elf_pages_open(fd, lseek(fd, 0, SEEK_END), &cause);
+	else if (file_starts_with(fd, KDUMP_MAGIC))
+		vmcore->pages = kdump_pages_open(fd, min(lseek(fd, 0, SEEK_END), BUDGET_FACTOR * size),
+						 &cause);
+	else
+		error_set(&cause, EINVAL, "its start is missing");
+	if (!vmcore->pages)
 		return error_set(err, EINVAL, "%s is no crash dump that can be read (%s): %s", name,
-				 kdump.get_err(vmcore->dump),
+				 cause.text,
 				 "give an ELF or kdump-compressed vmcore, or a console log");
+
+	frames = min(size / vmcore->pages->least_bytes + 0ULL, FRAME_MAX);
+	vmcore->frames_left = BUDGET_FACTOR * frames;
+	vmcore->budget = BUDGET_FACTOR * frames * VMCORE_PAGE_SIZE + BUDGET_ALLOWANCE;
 	return 0;
 }
 
@@ -146,7 +136,7 @@ struct vmcore *vmcore_open(int fd, const char *name, struct error *err)
 	struct vmcore *vmcore = xzalloc(sizeof(*vmcore));
 
 	vmcore->scratch = -1;
-	if (!load_library(err) && !open_dump(vmcore, fd, name, err))
+	if (!open_dump(vmcore, fd, name, err))
 		return vmcore;
 	vmcore_close(vmcore);
 	return NULL;
@@ -156,31 +146,31 @@ void vmcore_close(struct vmcore *vmcore)
 {
 	if (!vmcore)
 		return;
-	if (vmcore->dump)
-		kdump.free(vmcore->dump);
+	if (vmcore->pages)
+		vmcore->pages->close(vmcore->pages);
 	if (vmcore->scratch >= 0)
 		close(vmcore->scratch);
 	free(vmcore);
 }
 
-/* Moves *@frame on to the next page that the dump has. */
-static bool find_frame(struct vmcore *vmcore, u64 *frame)
+bool vmcore_spend(struct vmcore *vmcore, u64 size)
 {
-	kdump_addr_t found = *frame;
-
-	if (kdump.bmp_find_set(vmcore->pages.val.bitmap, &found) != KDUMP_OK || found < *frame)
+	if (size > vmcore->budget) {
+		vmcore->overspent = true;
 		return false;
-	*frame = found;
+	}
+	vmcore->budget -= size;
 	return true;
 }
 
-/* libkdumpfile reads a page that is missing between two ELF segments as zeros, so ask first. */
+bool vmcore_overspent(const struct vmcore *vmcore)
+{
+	return vmcore->overspent;
+}
+
 static bool read_physical(struct vmcore *vmcore, u64 address, void *buffer, size_t size)
 {
-	u64 frame = address >> PAGE_SHIFT;
-
-	return find_frame(vmcore, &frame) && frame == address >> PAGE_SHIFT &&
-	       kdump.read(vmcore->dump, KDUMP_MACHPHYSADDR, address, buffer, &size) == KDUMP_OK;
+	return vmcore->pages->read(vmcore->pages, address, buffer, size);
 }
 
 bool crash_descriptor_is_sound(const struct ptdev_crash_descriptor *descriptor, size_t room)
@@ -203,9 +193,11 @@ bool vmcore_next_descriptor(struct vmcore *vmcore, u64 *frame,
 		u8 bytes[VMCORE_PAGE_SIZE];
 	} page;
 
-	while (find_frame(vmcore, frame) && *frame < FRAME_MAX) {
+	while (vmcore->frames_left && vmcore->pages->find(vmcore->pages, frame) &&
+	       *frame < FRAME_MAX) {
 		u64 address = (*frame)++ << PAGE_SHIFT;
 
+		vmcore->frames_left--;
 		if (!read_physical(vmcore, address, &page, sizeof(page)) ||
 		    !crash_descriptor_is_sound(&page.descriptor, sizeof(page)) ||
 		    page.descriptor.self != address)
@@ -235,17 +227,13 @@ static void read_info(struct vmcore *vmcore, u64 address)
 {
 	size_t room = sizeof(vmcore->info) - 2;
 	Elf64_Nhdr note;
-	char *text;
 
 	vmcore->info[0] = '\n';
 	if (address && read_physical(vmcore, address, &note, sizeof(note)) && note.n_descsz &&
 	    read_physical(vmcore, address + sizeof(note) + round_up(note.n_namesz, 4),
 			  vmcore->info + 1, min((size_t)note.n_descsz, room)))
 		return;
-	if (kdump.vmcoreinfo_raw(vmcore->dump, &text) != KDUMP_OK)
-		return;
-	memcpy(vmcore->info + 1, text, strnlen(text, room));
-	free(text);
+	vmcore->pages->copy_info(vmcore->pages, vmcore->info + 1, room);
 }
 
 void vmcore_use(struct vmcore *vmcore, const struct ptdev_crash_descriptor *descriptor)
@@ -268,6 +256,8 @@ static struct translation translate(struct vmcore *vmcore, u64 address)
 	struct translation result = { .executable = true };
 	u64 entry = vmcore->page_table, size = 0;
 
+	if (!vmcore_spend(vmcore, TRANSLATION_COST))
+		return (struct translation){ .left = ~0ULL };
 	for (unsigned int level = vmcore->levels; level--;) {
 		unsigned int shift = PAGE_SHIFT + level * LEVEL_BITS;
 		u64 index = (address >> shift) % BIT(LEVEL_BITS);

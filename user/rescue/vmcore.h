@@ -25,6 +25,15 @@ bool vmcore_next_descriptor(struct vmcore *vmcore, u64 *frame,
 /* The rest goes through this descriptor's page table and VMCOREINFO. */
 void vmcore_use(struct vmcore *vmcore, const struct ptdev_crash_descriptor *descriptor);
 
+/*
+ * Sizes, counts and lists in a dump can ask for any amount of memory and work, so
+ * there is a budget that follows the size of the file. Each read takes a little of
+ * it. Call this ahead of allocating @size bytes: it returns false if they are too many.
+ */
+bool vmcore_spend(struct vmcore *vmcore, u64 size);
+/* Whether anything was refused for that reason. */
+bool vmcore_overspent(const struct vmcore *vmcore);
+
 /* Returns whether all of it was there. What was not reads as zeros. */
 bool vmcore_read(struct vmcore *vmcore, u64 address, void *buffer, size_t size);
 u64 vmcore_read_u64(struct vmcore *vmcore, u64 address);
