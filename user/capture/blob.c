@@ -5,6 +5,9 @@
 #include "capture/internal.h"
 
 #define FIRST_ROOM	(1 << 20)
+/* Code packs up to ten times. The allowance is for all that packs better, as zeros do. */
+#define RATIO_MAX	100
+#define ALLOWANCE	(256 << 20)
 
 /* @lock covers @bytes and @unpacked. The rest is fixed once the capture is open. */
 struct stored_blob {
@@ -49,6 +52,29 @@ bool blobs_add_data(struct reader *reader, const struct own_blob_data *record)
 	if (stored && bytes)
 		*array_push(&stored->parts) = bytes_of(bytes, record->bytes.size);
 	return stored && bytes;
+}
+
+/* Decided now, and not at the first use, whose order depends on the threads. */
+void blobs_finish(struct reader *reader)
+{
+	u64 allowance = ALLOWANCE, refused = 0;
+
+	array_for_each(blob, &reader->capture.blobs) {
+		struct stored_blob *stored = container_of(*blob, struct stored_blob, blob);
+		u64 excess = stored->blob.size;
+
+		array_for_each(part, &stored->parts)
+			excess -= min(excess, (u64)RATIO_MAX * bytes_left(part));
+		if (excess <= allowance) {
+			allowance -= excess;
+			continue;
+		}
+		stored->unpacked = true;
+		if (!refused++)
+			reader_warn(reader, "%s: %s would unpack to over %d times its size, %s",
+				    reader->capture.path, *stored->blob.name ? stored->blob.name :
+				    "a file in it", RATIO_MAX, "so it and its like are not used");
+	}
 }
 
 /*

@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A capture's events, their ids and their names. */
-#include <event-parse.h>
-
 #include "capture/internal.h"
 #include "capture/tracepoints.h"
 
@@ -31,8 +29,10 @@ struct capture_event *events_add(struct reader *reader, const void *attr, size_t
 {
 	struct capture_event *event;
 
-	if (reader->capture.events.count >= CAPTURE_EVENTS_MAX)
+	if (reader->capture.events.count >= CAPTURE_EVENTS_MAX) {
+		reader->too_many_events = true;
 		return NULL;
+	}
 	event = xzalloc(sizeof(*event));
 	event->index = reader->capture.events.count;
 	memcpy(&event->attr, attr, min(size, sizeof(event->attr)));
@@ -43,8 +43,10 @@ struct capture_event *events_add(struct reader *reader, const void *attr, size_t
 void events_add_ids(struct reader *reader, struct capture_event *event, const unaligned_u64 *ids,
 		    size_t count)
 {
-	for (size_t i = 0; event && i < count && reader->events_by_id.count < CAPTURE_IDS_MAX; i++)
+	for (size_t i = 0; event && i < count && !reader->too_many_events; i++) {
 		u64_map_insert(&reader->events_by_id, ids[i])->ptr = event;
+		reader->too_many_events = reader->events_by_id.count > CAPTURE_IDS_MAX;
+	}
 }
 
 void event_set_name(struct capture_event *event, const char *name, size_t room)
@@ -58,12 +60,12 @@ void event_set_name(struct capture_event *event, const char *name, size_t room)
 static char *default_name(const struct capture *capture, const struct capture_event *event)
 {
 	const struct perf_event_attr *attr = &event->attr;
-	const struct tep_event *tracepoint = capture_tracepoint(capture, event);
+	const struct tracepoint *tracepoint = capture_tracepoint(capture, event);
 	/* On hybrid CPUs the upper half of a hardware event's config names the PMU. */
 	u32 generic = attr->config;
 
 	if (tracepoint)
-		return xformat("%s:%s", tracepoint->system, tracepoint->name);
+		return xstrcopy(tracepoint->name);
 	if (event == capture->pt_event)
 		return xstrcopy("intel_pt");
 	if (attr->type == PERF_TYPE_HARDWARE && generic < ARRAY_SIZE(hardware_names))

@@ -12,6 +12,7 @@
 
 #define CAPTURE_EVENTS_MAX	65536
 #define CAPTURE_IDS_MAX		(4 << 20)
+#define CAPTURE_RINGS_MAX	PTDEV_MAX_RINGS
 #define CAPTURE_NAME_MAX	1024
 
 /* Records that follow each other in the file, with times that do not fall. */
@@ -22,10 +23,10 @@ struct run {
 	size_t order;			/* in the file */
 };
 
-/* A place at which a streaming ring was full. Its ring is known by number or by owner. */
+/* A place at which a streaming ring was full. */
 struct truncation {
+	u64 owner;			/* the ring's number, its CPU or its thread, and which it is */
 	u64 offset, time;
-	s32 ring, cpu, tid;
 };
 
 struct reader {
@@ -33,8 +34,7 @@ struct reader {
 	ARRAY_OF(struct mapped) inputs;
 	ARRAY_OF(struct run) runs;	/* by first time, once the scan is over */
 	struct u64_map events_by_id;
-	struct u64_map tracepoints;	/* id -> struct tep_event */
-	struct tep_handle *tep;
+	struct u64_map tracepoints;	/* id -> struct tracepoint */
 
 	/* For the scan alone. */
 	struct inflater *inflater;
@@ -45,8 +45,12 @@ struct reader {
 	u64 damaged_places, first_damage;
 	u64 newer_records;
 	u64 lost_in_ring, lost_restated;
-	bool cut, ended, bad_compression;
+	bool cut, ended, bad_compression, too_many_events;
+	bool inflated;			/* the records at hand came out of compressed ones */
 };
+
+#define reader_warn(reader, ...) \
+	(*array_push(&(reader)->capture.warnings) = xformat(__VA_ARGS__))
 
 static inline const struct reader *reader_of(const struct capture *capture)
 {
@@ -91,6 +95,7 @@ void events_finish(struct reader *reader);
 /* blob.c */
 bool blobs_add(struct reader *reader, const struct own_blob *record);
 bool blobs_add_data(struct reader *reader, const struct own_blob_data *record);
+void blobs_finish(struct reader *reader);
 void blobs_free(struct capture *capture);
 
 /* traces.c */

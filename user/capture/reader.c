@@ -11,8 +11,6 @@
 #define OLD_HEADER_SIZE		offsetof(struct perf_file_header, features)
 #define ATTR_ROOM_MAX		4096
 
-#define warn(reader, ...)	(*array_push(&(reader)->capture.warnings) = xformat(__VA_ARGS__))
-
 static bool is_perf_magic(const u8 *magic)
 {
 	return *(const unaligned_u64 *)magic == PERF_FILE_MAGIC ||
@@ -83,10 +81,10 @@ static void read_features(struct reader *reader, const struct mapped *file,
 		missing += content.overrun || !feature_read(reader, feature, content);
 	}
 	if (missing && !reader->cut)
-		warn(reader, "%s: %u of the sections at its end are cut off or damaged%s",
-		     reader->capture.path, missing,
-		     reader->capture.ours ? "; no trace is lost" :
-		     ", so event names, build-ids or the CPU model may be missing");
+		reader_warn(reader, "%s: %u of the sections at its end are cut off or damaged%s",
+			    reader->capture.path, missing,
+			    reader->capture.ours ? "; no trace is lost" :
+			    ", so event names, build-ids or the CPU model may be missing");
 }
 
 static int read_file_format(struct reader *reader, const struct mapped *file, struct error *err)
@@ -156,7 +154,10 @@ static int read_inflated(struct reader *reader, struct error *err)
 	if (ret || !records.size)
 		return ret;
 	*array_push(&reader->inputs) = records;
-	return scan_records(reader, records.data, records.size, 0, err);
+	reader->inflated = true;
+	ret = scan_records(reader, records.data, records.size, 0, err);
+	reader->inflated = false;
+	return ret;
 }
 
 /* perf record --kcore and --threads write a folder: "data", and records in "data.N". */
@@ -190,23 +191,24 @@ static void explain_damage(struct reader *reader)
 	const char *path = capture->path;
 
 	if (reader->cut || (capture->ours && !reader->ended))
-		warn(reader, "%s is cut short, or its recording was killed: its end is missing",
-		     path);
+		reader_warn(reader, "%s is cut short, or its recording was killed: %s", path,
+			    "its end is missing");
 	if (reader->damaged_places)
-		warn(reader, "%s is damaged: skipped records in %llu %s, the first at byte %llu",
-		     path, reader->damaged_places, reader->damaged_places > 1 ? "places" : "place",
-		     reader->first_damage);
+		reader_warn(reader,
+			    "%s is damaged: skipped records in %llu %s, the first at byte %llu",
+			    path, reader->damaged_places,
+			    reader->damaged_places > 1 ? "places" : "place", reader->first_damage);
 	if (reader->bad_compression)
-		warn(reader, "%s: some of its compressed records cannot be unpacked", path);
+		reader_warn(reader, "%s: some of its compressed records cannot be unpacked", path);
 	if (capture->unknown_records)
-		warn(reader, "%s: skipped records of unknown types: %llu", path,
-		     capture->unknown_records);
+		reader_warn(reader, "%s: skipped records of unknown types: %llu", path,
+			    capture->unknown_records);
 	if (reader->newer_records)
-		warn(reader, "%s: skipped records of a newer format: %llu; update ptdev-ctl", path,
-		     reader->newer_records);
+		reader_warn(reader, "%s: skipped records of a newer format: %llu; update ptdev-ctl",
+			    path, reader->newer_records);
 	capture->unknown_records += reader->newer_records;
 	if (reader->auxtrace_type > PERF_AUXTRACE_INTEL_PT && capture->traces.count) {
-		warn(reader, "%s: skipped its hardware trace, which is not Intel PT", path);
+		reader_warn(reader, "%s: skipped its hardware trace, which is not Intel PT", path);
 		traces_free(capture);
 	}
 }
@@ -225,6 +227,13 @@ static int finish(struct reader *reader, struct error *err)
 	if (!capture->events.count && !capture->traces.count)
 		return error_set(err, EBADMSG, "%s is cut or damaged ahead of its events: %s",
 				 capture->path, "copy it again, or record it again");
+	if (capture->traces.count > CAPTURE_RINGS_MAX)
+		return error_set(err, E2BIG, "%s has traces of %zu CPUs or threads; the limit is %d",
+				 capture->path, capture->traces.count, CAPTURE_RINGS_MAX);
+	if (reader->too_many_events)
+		return error_set(err, E2BIG, "%s has over %d events, or over %d of their IDs",
+				 capture->path, CAPTURE_EVENTS_MAX, CAPTURE_IDS_MAX);
+	blobs_finish(reader);
 	array_for_each(blob, &capture->blobs) {
 		if ((*blob)->type == CAPTURE_BLOB_TRACING && capture_blob_bytes(*blob)) {
 			capture->tracing_data = capture_blob_bytes(*blob);

@@ -131,6 +131,9 @@ static int scan_compressed(struct reader *reader, const struct perf_header *head
 	const void *packed = take(&bytes, size);
 	int ret;
 
+	/* perf never packs twice, and each time could multiply the size anew. */
+	if (reader->inflated)
+		return -EBADMSG;
 	if (!reader->inflater)
 		reader->inflater = inflater_new(err);
 	if (!reader->inflater)

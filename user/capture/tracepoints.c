@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* perf's "tracing data", which is the start of a trace.dat file of version 6. */
-#include <event-parse.h>
+#include <stdio.h>
 
 #include "capture/internal.h"
 #include "capture/tracepoints.h"
@@ -46,33 +46,88 @@ void tracepoints_put(struct buffer *out, const struct tracepoint_format *formats
 	put_le64(out, 0);		/* command names */
 }
 
-/*
- * libtraceevent trusts its input, and its parser of the "print fmt" expression
- * is not safe on damaged text. The fields are all that a sample needs.
- */
-static void parse_format(struct tep_handle *tep, const char *system, const char *text, size_t size)
+/* @declaration reads "unsigned long ip", "char comm[16]" or "__data_loc char[] path". */
+static void declare_field(struct tracepoint_field *field, char *declaration)
 {
-	const char *expression = memmem(text, size, "print fmt:", strlen("print fmt:"));
-	char *fields;
+	char *end = declaration + strlen(declaration), *name;
 
-	if (!expression || size > FORMAT_SIZE_MAX)
-		return;
-	for (const char *at = text; at < expression; at++)
-		if ((*at < ' ' || *at > '~') && *at != '\t' && *at != '\n')
-			return;
-	fields = xformat("%.*sprint fmt: \"\"\n", (int)(expression - text), text);
-	tep_parse_event(tep, fields, strlen(fields), system);
-	free(fields);
+	field->is_array = strchr(declaration, '[');
+	if (field->is_array && end[-1] == ']')
+		end = strchr(declaration, '[');
+	for (name = end; name > declaration && !strchr(" *]", name[-1]);)
+		name--;
+	field->name = xformat("%.*s", (int)(end - name), name);
+	*name = '\0';
+
+	field->is_relative = !strncmp(declaration, "__rel_loc", strlen("__rel_loc"));
+	field->is_dynamic = field->is_relative ||
+			    !strncmp(declaration, "__data_loc", strlen("__data_loc"));
+	field->is_array |= field->is_dynamic;
+	field->is_string = field->is_array && (strstr(declaration, "char") ||
+					       strstr(declaration, "u8") ||
+					       strstr(declaration, "s8"));
 }
 
-static void take_formats(struct tep_handle *tep, struct bytes *bytes, const char *system)
+/* Old kernels do not say whether it is signed. */
+static void parse_field(struct tracepoint *tracepoint, const char *line)
+{
+	struct tracepoint_field field = {};
+	unsigned int is_signed = 0;
+	char declaration[256];
+
+	if (sscanf(line, " field:%255[^;]; offset:%u; size:%u; signed:%u", declaration,
+		   &field.offset, &field.size, &is_signed) < 3)
+		return;
+	field.is_signed = is_signed;
+	declare_field(&field, declaration);
+	*array_push(&tracepoint->fields) = field;
+}
+
+static void tracepoint_free(struct tracepoint *tracepoint)
+{
+	if (!tracepoint)
+		return;
+	array_for_each(field, &tracepoint->fields)
+		free(field->name);
+	free(tracepoint->fields.items);
+	free(tracepoint->name);
+	free(tracepoint);
+}
+
+/*
+ * Not by libtraceevent, which trusts its input. The common fields end at the first
+ * empty line, and the event's own at the second.
+ */
+static void parse_format(struct reader *reader, const char *system, char *text)
+{
+	char name[256], *rest = strstr(text, "\n\n"), *line;
+	struct tracepoint *tracepoint;
+	struct u64_entry *known;
+	unsigned int id;
+
+	if (!rest || sscanf(text, "name: %255s ID: %u", name, &id) != 2)
+		return;
+	tracepoint = xzalloc(sizeof(*tracepoint));
+	tracepoint->name = xformat("%.255s:%s", system, name);
+	for (rest += 2; (line = strsep(&rest, "\n")) && *line;)
+		parse_field(tracepoint, line);
+	known = u64_map_insert(&reader->tracepoints, id);
+	tracepoint_free(known->ptr);
+	known->ptr = tracepoint;
+}
+
+static void take_formats(struct reader *reader, struct bytes *bytes, const char *system)
 {
 	for (u32 count = take_u32(bytes); count && !bytes->overrun; count--) {
 		u64 size = take_u64(bytes);
 		const char *text = take(bytes, size);
+		char *copy;
 
-		if (text && tep_get_events_count(tep) < CAPTURE_EVENTS_MAX)
-			parse_format(tep, system, text, size);
+		if (!text || size > FORMAT_SIZE_MAX || reader->tracepoints.count >= CAPTURE_EVENTS_MAX)
+			continue;
+		copy = xzalloc(size + 1);
+		parse_format(reader, system, memcpy(copy, text, size));
+		free(copy);
 	}
 }
 
@@ -88,39 +143,28 @@ void tracepoints_load(struct reader *reader)
 	magic = take(&bytes, strlen(TRACING_MAGIC));
 	if (!magic || memcmp(magic, TRACING_MAGIC, strlen(TRACING_MAGIC)))
 		return;
-	tep_set_loglevel(TEP_LOG_NONE);
-	reader->tep = tep_alloc();
-	if (!reader->tep)
-		return;
 
 	take_string(&bytes);		/* the version */
-	take(&bytes, 1);		/* the byte order */
-	tep_set_long_size(reader->tep, take_number(&bytes, 1) == 4 ? 4 : 8);
+	take(&bytes, 2);		/* the byte order, and the size of a long */
 	take_u32(&bytes);		/* the page size */
 	for (int header = 0; header < 2; header++) {
 		take_string(&bytes);
 		take(&bytes, take_u64(&bytes));
 	}
-	take_formats(reader->tep, &bytes, "ftrace");
+	take_formats(reader, &bytes, "ftrace");
 	for (u32 systems = take_u32(&bytes); systems && !bytes.overrun; systems--)
-		take_formats(reader->tep, &bytes, take_string(&bytes));
-
-	/* tep_find_event() caches its last answer, so it is not for several threads. */
-	for (int i = 0; i < tep_get_events_count(reader->tep); i++) {
-		struct tep_event *format = tep_get_event(reader->tep, i);
-
-		u64_map_insert(&reader->tracepoints, format->id)->ptr = format;
-	}
+		take_formats(reader, &bytes, take_string(&bytes));
 }
 
 void tracepoints_free(struct reader *reader)
 {
+	u64_map_for_each(entry, &reader->tracepoints)
+		tracepoint_free(entry->ptr);
 	u64_map_free(&reader->tracepoints);
-	tep_free(reader->tep);
 }
 
-struct tep_event *capture_tracepoint(const struct capture *capture,
-				     const struct capture_event *event)
+const struct tracepoint *capture_tracepoint(const struct capture *capture,
+					    const struct capture_event *event)
 {
 	if (event->attr.type != PERF_TYPE_TRACEPOINT)
 		return NULL;

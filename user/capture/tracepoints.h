@@ -5,10 +5,22 @@
 
 #include "capture/reader.h"
 
-struct tep_event;
+/* Nothing says that it lies within a sample. */
+struct tracepoint_field {
+	char *name;
+	u32 offset, size;
+	bool is_signed, is_array, is_string;
+	/* It holds the offset and the size of its data; a relative one counts from its own end. */
+	bool is_dynamic, is_relative;
+};
 
-/* libtraceevent's description of @event, or NULL. It lives as long as @capture. */
-struct tep_event *capture_tracepoint(const struct capture *capture,
-				     const struct capture_event *event);
+struct tracepoint {
+	char *name;			/* "SYSTEM:NAME" */
+	ARRAY_OF(struct tracepoint_field) fields;	/* without those that all have */
+};
+
+/* The description of @event, or NULL. It lives as long as @capture. */
+const struct tracepoint *capture_tracepoint(const struct capture *capture,
+					    const struct capture_event *event);
 
 #endif

@@ -37,26 +37,33 @@ void traces_add(struct reader *reader, const struct perf_auxtrace *record, const
 	};
 }
 
+enum owner_kind { OWNER_RING, OWNER_CPU, OWNER_THREAD };
+
+static u64 owner_of(enum owner_kind kind, u32 number)
+{
+	return (u64)kind << 32 | number;
+}
+
+static void add_truncation(struct reader *reader, u64 owner, u64 offset, u64 time)
+{
+	*array_push(&reader->truncations) = (struct truncation){ owner, offset, time };
+}
+
 void traces_note_loss(struct reader *reader, const struct capture_record *record)
 {
 	const struct ptdev_record_gap *gap = record->data;
 	const struct perf_aux *aux = record->data;
 
 	if (record->kind == PTDEV_RECORD_GAP && gap->cause == PTDEV_GAP_FULL)
-		*array_push(&reader->truncations) = (struct truncation){
-			.offset = gap->offset,
-			.time = gap->start,
-			.ring = gap->ring,
-		};
-	if (record->type == PERF_RECORD_AUX && !reader->capture.ours &&
-	    !reader->capture.pt_snapshot && aux->flags & PERF_AUX_FLAG_TRUNCATED)
-		*array_push(&reader->truncations) = (struct truncation){
-			.offset = aux->offset + aux->size,
-			.time = record->time,
-			.ring = -1,
-			.cpu = record->cpu,
-			.tid = record->tid,
-		};
+		add_truncation(reader, owner_of(OWNER_RING, gap->ring), gap->offset, gap->start);
+	if (record->type != PERF_RECORD_AUX || reader->capture.ours ||
+	    reader->capture.pt_snapshot || !(aux->flags & PERF_AUX_FLAG_TRUNCATED))
+		return;
+	/* perf's record does not say which of the two its ring follows. */
+	add_truncation(reader, owner_of(OWNER_CPU, record->cpu), aux->offset + aux->size,
+		       record->time);
+	add_truncation(reader, owner_of(OWNER_THREAD, record->tid), aux->offset + aux->size,
+		       record->time);
 }
 
 /* A record's size counts its padding; only the next record's offset tells how much that is. */
@@ -122,34 +129,43 @@ static int compare_truncations(const void *left, const void *right)
 {
 	const struct truncation *a = left, *b = right;
 
-	return order_of(a->offset, b->offset);
+	return order_of(a->owner, b->owner) ?: order_of(a->offset, b->offset) ?:
+	       order_of(a->time, b->time);
 }
 
-static bool is_of_trace(const struct truncation *full, const struct capture_trace *trace)
+/* The first place after @offset at which @trace's ring was full, or NULL. */
+static const struct truncation *next_truncation(const struct reader *reader,
+						const struct capture_trace *trace, u64 offset)
 {
-	if (full->ring >= 0)
-		return full->ring == trace->ring;
-	return trace->cpu >= 0 ? full->cpu == trace->cpu : full->tid == trace->tid;
+	u64 owner = reader->capture.ours ? owner_of(OWNER_RING, trace->ring) :
+		    trace->cpu >= 0 ? owner_of(OWNER_CPU, trace->cpu) :
+				      owner_of(OWNER_THREAD, trace->tid);
+	size_t first = owner ? array_up_to(&reader->truncations, owner, owner - 1) : 0;
+	size_t count = array_up_to(&reader->truncations, owner, owner) - first, passed;
+	const struct truncation *own;
+
+	if (!count)
+		return NULL;
+	own = reader->truncations.items + first;
+	passed = items_up_to(own, count, offset, offset);
+	return passed < count ? &own[passed] : NULL;
 }
 
 /* Appends @rest to @trace, cut at each place where the ring was full. */
 static void append_chunk(const struct reader *reader, struct capture_trace *trace,
 			 struct capture_chunk rest)
 {
-	size_t next = array_up_to(&reader->truncations, offset, rest.offset);
+	const struct truncation *full;
 
 	if (trace->chunks.count && trace->chunks.items[trace->chunks.count - 1].lost_after)
 		rest.continues = false;
 	trace->size += rest.size;
-	for (; next < reader->truncations.count; next++) {
-		const struct truncation *full = &reader->truncations.items[next];
+	while ((full = next_truncation(reader, trace, rest.offset))) {
 		struct capture_chunk part = rest;
 
 		part.size = full->offset - rest.offset;
 		if (part.size > rest.size)
 			break;
-		if (!part.size || !is_of_trace(full, trace))
-			continue;
 		part.lost_after = true;
 		part.lost_time = full->time;
 		*array_push(&trace->chunks) = part;

@@ -11,8 +11,7 @@
 #define BLOCK_MAX_INSNS		UCHAR_MAX
 #define BUCKET_SHIFT		5		/* bytes of code that share a chain */
 #define BUCKETS_MAX		BIT(20)
-#define SIZES_SLAB		BIT(16)
-#define HUGE_PAGE		BIT(21)
+#define SIZES_SLAB		(BLOCK_EXTRA_DISTANCE / 8)
 
 _Static_assert(sizeof(struct block_extra) <= sizeof(struct block), "extras would overlap");
 
@@ -45,10 +44,10 @@ static void *allocate(struct graphs *graphs, size_t size)
 static struct block *new_block(struct graphs *graphs)
 {
 	if (graphs->free_blocks == graphs->blocks_end) {
-		u8 *memory = xmalloc_bytes(2 * BLOCK_EXTRA_DISTANCE + HUGE_PAGE);
+		u8 *memory = xmalloc_bytes(3 * BLOCK_EXTRA_DISTANCE);
 
 		*array_push(&graphs->allocations) = memory;
-		memory += -(unsigned long)memory % HUGE_PAGE;
+		memory += -(unsigned long)memory % BLOCK_EXTRA_DISTANCE;
 		madvise(memory, 2 * BLOCK_EXTRA_DISTANCE, MADV_HUGEPAGE);
 		graphs->free_blocks = (struct block *)memory;
 		graphs->blocks_end = (struct block *)(memory + BLOCK_EXTRA_DISTANCE);

@@ -54,7 +54,15 @@ struct block_extra {
 	struct block *chain;		/* in the graph's hash table */
 };
 
+/*
+ * Blocks come in slabs of a huge page, each followed by a slab of their extras. For
+ * fuzzing these are small: short inputs then fill them, and take no time to set up.
+ */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define BLOCK_EXTRA_DISTANCE	BIT(12)
+#else
 #define BLOCK_EXTRA_DISTANCE	BIT(21)
+#endif
 
 /* @block is one of a graph's. */
 static inline struct block_extra *block_extra(const struct block *block)

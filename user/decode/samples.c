@@ -1,7 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Samples, with their call chains resolved and their tracepoint fields as text. */
-#include <event-parse.h>
-
 #include "base/writer.h"
 #include "capture/tracepoints.h"
 #include "decode/run.h"
@@ -50,16 +48,15 @@ static u64 read_number(const u8 *bytes, size_t size, bool is_signed)
 	return is_signed ? (s64)(value << spare) >> spare : value;
 }
 
-/* libtraceevent's own printers trust the offsets in the data, so they are not used. */
-static void write_field(struct writer *out, const struct tep_format_field *field, const u8 *raw,
+static void write_field(struct writer *out, const struct tracepoint_field *field, const u8 *raw,
 			size_t raw_size)
 {
-	size_t offset = (unsigned int)field->offset, size = (unsigned int)field->size;
+	size_t offset = field->offset, size = field->size;
 
-	if (field->flags & TEP_FIELD_IS_DYNAMIC && size == 4 && offset + size <= raw_size) {
+	if (field->is_dynamic && size == 4 && offset + size <= raw_size) {
 		u32 location = read_number(raw + offset, size, false);
 
-		offset = field->flags & TEP_FIELD_IS_RELATIVE ? offset + size : 0;
+		offset = field->is_relative ? offset + size : 0;
 		offset += location & 0xffff;
 		size = location >> 16;
 	}
@@ -68,12 +65,12 @@ static void write_field(struct writer *out, const struct tep_format_field *field
 	raw += offset;
 
 	writer_printf(out, "%s%s=", writer_size(out) ? " " : "", field->name);
-	if (field->flags & TEP_FIELD_IS_STRING) {
+	if (field->is_string) {
 		writer_bytes(out, raw, strnlen((const char *)raw, size));
-	} else if (field->flags & TEP_FIELD_IS_ARRAY || !size || size > sizeof(u64)) {
+	} else if (field->is_array || !size || size > sizeof(u64)) {
 		for (size_t i = 0; i < size; i++)
 			writer_hex_padded(out, raw[i], 2, '0');
-	} else if (field->flags & TEP_FIELD_IS_SIGNED) {
+	} else if (field->is_signed) {
 		writer_s64(out, read_number(raw, size, true));
 	} else {
 		u64 value = read_number(raw, size, false);
@@ -85,15 +82,14 @@ static void write_field(struct writer *out, const struct tep_format_field *field
 static char *describe_fields(const struct capture *capture, const struct capture_event *event,
 			     const struct capture_sample *sample)
 {
-	const struct tep_event *format;
+	const struct tracepoint *format;
 	struct writer out;
 
 	format = sample->raw_size ? capture_tracepoint(capture, event) : NULL;
 	if (!format)
 		return NULL;
 	writer_init_memory(&out);
-	for (const struct tep_format_field *field = format->format.fields; field;
-	     field = field->next)
+	array_for_each(field, &format->fields)
 		write_field(&out, field, sample->raw, sample->raw_size);
 	return writer_take(&out);
 }

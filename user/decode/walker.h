@@ -13,7 +13,11 @@
 #include "decode/walk.h"
 
 #define RETURN_STACK_SIZE	64	/* as in the CPU */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define TARGET_CACHE_BITS	6	/* so that short inputs collide in it */
+#else
 #define TARGET_CACHE_BITS	12
+#endif
 #define CHOICES_MAX		32
 /* So many branches without a packet make us look for an endless loop. */
 #define WALK_FUEL		128

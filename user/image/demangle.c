@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <setjmp.h>
 #include <string.h>
 
 #include "base/alloc.h"
@@ -10,21 +11,57 @@
 #include <libiberty/demangle.h>
 
 #define MANGLED_LENGTH_MAX	8192
+#define PLAIN_LENGTH_MAX	(64 * 1024)
+
+struct plain_name {
+	jmp_buf too_long;
+	size_t length;
+	char text[PLAIN_LENGTH_MAX];
+};
+
+static void append(const char *text, size_t length, void *context)
+{
+	struct plain_name *plain = context;
+
+	if (length >= sizeof(plain->text) - plain->length)
+		longjmp(plain->too_long, 1);
+	memcpy(plain->text + plain->length, text, length);
+	plain->length += length;
+	plain->text[plain->length] = '\0';
+}
+
+/*
+ * A few letters can double a name, by referring to what came before. libiberty has no
+ * limit on that and no way to stop, but it keeps its state on the stack.
+ */
+static bool demangle(const char *mangled, int options, struct plain_name *plain)
+{
+	if (setjmp(plain->too_long))
+		return false;
+	/* Rust first: its older scheme is also valid as C++, but keeps a hash that way. */
+	plain->length = 0;
+	if (rust_demangle_callback(mangled, options, append, plain))
+		return plain->length;
+	plain->length = 0;
+	return cplus_demangle_v3_callback(mangled, options, append, plain) && plain->length;
+}
 
 char *symbol_demangle(const char *name, bool with_parameters)
 {
 	int options = with_parameters ? DMGL_PARAMS | DMGL_ANSI : DMGL_NO_OPTS;
 	size_t length = strcspn(name, "@");
-	char *mangled, *plain, *result;
-	bool lost_cold;
+	char *mangled, *result = NULL;
+	struct plain_name *plain;
 
 	if (name[0] != '_' || (name[1] != 'Z' && name[1] != 'R') || length > MANGLED_LENGTH_MAX)
 		return NULL;
 	mangled = xformat("%.*s", (int)length, name);
-	/* Rust first: its older scheme is also valid as C++, but keeps a hash that way. */
-	plain = rust_demangle(mangled, options) ?: cplus_demangle_v3(mangled, options);
-	lost_cold = plain && strstr(mangled, ".cold") && !strstr(plain, ".cold");
-	result = plain ? xformat("%s%s%s", plain, lost_cold ? ".cold" : "", name + length) : NULL;
+	plain = xmalloc_bytes(sizeof(*plain));
+	if (demangle(mangled, options, plain)) {
+		bool lost_cold = strstr(mangled, ".cold") && !strstr(plain->text, ".cold");
+
+		result = xformat("%s%s%s", plain->text, lost_cold ? ".cold" : "", name + length);
+	}
 	free(plain);
 	free(mangled);
 	return result;

@@ -117,7 +117,7 @@ static void add_stubs(struct plt *plt, const char *section_name)
 	/* A stub that is never bound lazily may be just the jump and a two-byte nop. */
 	if (header.sh_entsize == SHORT_STUB_SIZE || (code[6] == 0x66 && code[7] == 0x90))
 		step = SHORT_STUB_SIZE;
-	for (size_t at = 0; at + step <= data->d_size; at += step) {
+	for (size_t at = 0; at + step <= data->d_size && !symtab_is_full(plt->symtab); at += step) {
 		const char *target = stub_target(plt, code + at, step, header.sh_addr + at);
 		/* The others lead to the dynamic linker, or to an IFUNC without a name. */
 		char *name = target ? xformat("%.*s@plt", (int)strcspn(target, "@"), target) :

@@ -10,6 +10,8 @@
 #include "image/elf.h"
 
 #define VERSYM_HIDDEN	0x8000
+/* Linkers share the ends of names, so all names together can be larger than their file. */
+#define NAMES_FACTOR	4
 
 static Elf_Scn *section_of_type(Elf *elf, u32 type, GElf_Shdr *header)
 {
@@ -60,7 +62,7 @@ static bool add_table(Elf *elf, u32 type, u32 all_flags, struct symtab *symtab)
 		return false;
 	if (type == SHT_DYNSYM)
 		versions = elf_getdata(section_of_type(elf, SHT_GNU_versym, &unused), NULL);
-	for (int i = 1; gelf_getsym(table, i, &symbol); i++) {
+	for (int i = 1; !symtab_is_full(symtab) && gelf_getsym(table, i, &symbol); i++) {
 		const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
 		GElf_Versym version;
 		size_t length;
@@ -175,9 +177,12 @@ struct symtab *elf_read_symbols(struct binary *binary)
 	u32 flags = is_kernel ? SYMBOL_KERNEL : 0;
 	Elf *names = binary->elf;
 
+	symtab_limit_names(symtab, NAMES_FACTOR * binary->size);
 	if (!add_table(names, SHT_SYMTAB, flags, symtab)) {
 		struct binary *debug = binary_debug_file(binary);
 
+		if (debug)
+			symtab_limit_names(symtab, NAMES_FACTOR * (binary->size + debug->size));
 		if (debug && add_table(debug->elf, SHT_SYMTAB, flags, symtab))
 			names = debug->elf;
 		else

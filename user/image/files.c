@@ -220,17 +220,33 @@ static bool try_given(struct search *search)
 	return false;
 }
 
+static bool is_elf_file(const char *path)
+{
+	struct mapped file;
+	bool is_elf = !mapped_open(&file, path) && file.size > SELFMAG &&
+		      !memcmp(file.data, ELFMAG, SELFMAG);
+
+	mapped_close(&file);
+	return is_elf;
+}
+
 static bool try_original_path(struct search *search)
 {
 	const struct object *object = search->object;
 	struct stat status;
+	bool same;
 
-	if (!object->build_id.size && (object->rewritten || strcmp(search->path, object->name)))
+	if ((!object->build_id.size && (object->rewritten || strcmp(search->path, object->name))) ||
+	    stat(search->path, &status))
+		return false;
+	/* A capture can name any file, such as a key, and an export would pass it on. */
+	if (!is_elf_file(search->path) &&
+	    !(status.st_ino == object->inode && files_are_local(search->images)))
 		return false;
 	if (!try_file(search, xstrcopy(search->path)))
 		return false;
-	if (!object->build_id.size && !stat(search->path, &status) &&
-	    (object->inode ? status.st_ino != object->inode : !files_are_local(search->images)))
+	same = object->inode ? status.st_ino == object->inode : files_are_local(search->images);
+	if (!object->build_id.size && !same)
 		images_warn(search->images, "using this machine's %s, %s; %s", search->path,
 			    "which may differ from the recorded one and has no build-id to check",
 			    "supply the right one with --symfs or --image");
@@ -255,10 +271,11 @@ static bool find_file(struct search *search)
 {
 	const struct build_id *id = &search->object->build_id;
 	const char *symfs = search->images->options.symfs;
+	const char *relative = search->path + (search->path[0] == '/');
 
 	if (try_carried(search) || try_given(search) ||
-	    (symfs && try_file(search, xformat("%s/%s", symfs,
-					       search->path + (search->path[0] == '/')))))
+	    (symfs && !strstr(search->path, "/../") &&
+	     try_file(search, xformat("%s/%s", symfs, relative))))
 		return true;
 	if (search->object->kind == OBJECT_VDSO)
 		return try_file(search, locate_in_perf_cache(id, "/vdso")) || try_own_vdso(search);

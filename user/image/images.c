@@ -143,6 +143,7 @@ void images_free(struct images *images)
 		object_free(*object);
 	str_map_for_each(entry, &images->codes)
 		free(entry->ptr);
+	u64_map_free(&images->jitdumps);
 	str_map_free(&images->codes);
 	str_map_free(&images->files);
 	str_map_free(&images->build_ids);

@@ -4,6 +4,10 @@
 
 #define JITDUMP_MAGIC		0x4a695444	/* "JiTD" */
 #define JITDUMP_TSC_TIMES	BIT_ULL(0)
+/* Forked processes share a dump, and each reads it anew. This is for all but the first. */
+#define REREAD_BYTES_MAX	(256 << 20)
+/* A move is short, but copies a name of any length. */
+#define MOVED_NAMES_FACTOR	8
 
 enum jitdump_type {
 	JITDUMP_LOAD,
@@ -36,6 +40,7 @@ struct jitdump {
 	struct images *images;
 	const char *path;
 	u64 flags;
+	u64 name_room;			/* for moves */
 	struct bytes lines;		/* of the next function to be loaded */
 	struct u64_map functions;	/* index -> struct object */
 	ARRAY_OF(struct region) regions;
@@ -130,9 +135,12 @@ static void read_move(struct jitdump *dump, struct bytes *bytes, u64 time)
 	const struct jitdump_move *move = take(bytes, sizeof(*move));
 	const struct object *old = move ? u64_map_get(&dump->functions, move->index) : NULL;
 	const struct symbol *symbol = old ? symtab_find(old->symtab, old->address) : NULL;
+	size_t length = symbol ? strlen(symbol->name) : 0;
 
+	dump->name_room -= min((u64)length, dump->name_room);
 	if (symbol)
-		add_function(dump, symbol->name, old->bytes, move->address, old->size, time);
+		add_function(dump, dump->name_room ? symbol->name : "[moved]", old->bytes,
+			     move->address, old->size, time);
 }
 
 static void read_jitdump(struct jitdump *dump, const struct object *file)
@@ -146,6 +154,7 @@ static void read_jitdump(struct jitdump *dump, const struct object *file)
 	}
 	take(&bytes, header->size - sizeof(*header));
 	dump->flags = header->flags;
+	dump->name_room = MOVED_NAMES_FACTOR * file->size;
 	while (bytes_left(&bytes)) {
 		const struct jitdump_record *record = take(&bytes, sizeof(*record));
 		struct bytes body;
@@ -165,13 +174,27 @@ static void read_jitdump(struct jitdump *dump, const struct object *file)
 			    file->name);
 }
 
-static void add_carried_memory(struct jitdump *dump, s32 pid)
+static bool may_read(struct images *images, const struct object *file)
 {
-	array_for_each(slot, &dump->images->capture->blobs) {
+	struct u64_entry *known = u64_map_insert(&images->jitdumps, (size_t)file->bytes);
+
+	if (!known->ptr) {
+		known->ptr = (void *)file;
+		return true;
+	}
+	images->reread_bytes += file->size;
+	if (images->reread_bytes <= REREAD_BYTES_MAX)
+		return true;
+	images_warn(images, "too many processes share %s; the rest go without its code", file->name);
+	return false;
+}
+
+static void add_carried_memory(struct jitdump *dump, s32 pid, const struct process *process)
+{
+	array_for_each(slot, &process->memory) {
 		const struct capture_blob *blob = *slot;
 
-		if (blob->type != CAPTURE_BLOB_MEMORY || blob->pid != pid ||
-		    !capture_blob_bytes(blob))
+		if (!capture_blob_bytes(blob))
 			continue;
 		dump->path = blob->name;
 		add_code(dump, capture_blob_bytes(blob), blob->address, blob->size,
@@ -194,10 +217,10 @@ void jit_load(struct images *images, s32 pid, struct process *process)
 	if (file) {
 		object_load(images, file);
 		dump.path = file->name;
-		if (file->bytes)
+		if (file->bytes && may_read(images, file))
 			read_jitdump(&dump, file);
 	}
-	add_carried_memory(&dump, pid);
+	add_carried_memory(&dump, pid, process);
 
 	array_sort(&dump.regions, compare_times);
 	array_for_each(region, &dump.regions) {

@@ -10,6 +10,8 @@
 #include "image/model.h"
 
 #define KERNEL_CODE_START	0xffffffff80000000ULL
+/* A copy is as long as its record says, but only so much may be missing from all copies. */
+#define LOST_COPIES_MAX		(64 << 20)
 #define KSYMBOL_BPF		1
 #define KSYMBOL_UNREGISTER	BIT(0)
 
@@ -110,6 +112,7 @@ void kernel_note(struct images *images, const struct capture_record *record)
 		note_module(images, record->data);
 	} else if (record->kind == PTDEV_RECORD_CODE || record->kind == PTDEV_RECORD_SYMBOLS) {
 		*array_push(&kernel->copies) = (struct code_record){ record->time, record->data };
+		kernel->copy_room += record->size;
 	}
 }
 
@@ -189,6 +192,7 @@ void kernel_finish(struct images *images)
 			};
 	}
 	array_sort(&changes, compare_changes);
+	kernel->copy_room += LOST_COPIES_MAX;
 	map_kcore(images);
 	map_carried_text(images);
 	array_for_each(change, &changes) {
@@ -209,14 +213,19 @@ void kernel_finish(struct images *images)
 	kernel->unknown->life.until = TIME_END;
 }
 
-static void read_copy(struct object *object, const struct ptdev_record_code *code)
+static void read_copy(struct kernel *kernel, struct object *object,
+		      const struct ptdev_record_code *code)
 {
 	u64 offset = code->address - object->address;
 
-	if (code->pid != -1 || offset >= object->length || object->length > KERNEL_OBJECT_MAX)
+	if (code->pid != -1 || offset >= object->length)
 		return;
-	if (!object->copy)
+	if (!object->copy) {
+		if (object->length > kernel->copy_room)
+			return;
+		kernel->copy_room -= object->length;
 		object->copy = memset(xmalloc_bytes(object->length), INT3, object->length);
+	}
 	memcpy(object->copy + offset, (const u8 *)code + code->bytes.offset,
 	       min((u64)code->bytes.size, object->length - offset));
 }
@@ -240,7 +249,7 @@ static void read_symbols(const struct object *object, const struct ptdev_record_
 }
 
 /* The module's copies bear the time at which their code came or went. */
-static void read_copies(const struct kernel *kernel, struct object *object, u64 time,
+static void read_copies(struct kernel *kernel, struct object *object, u64 time,
 			struct symtab **symtab)
 {
 	size_t at = time ? array_up_to(&kernel->copies, time, time - 1) : 0;
@@ -249,7 +258,7 @@ static void read_copies(const struct kernel *kernel, struct object *object, u64 
 		const struct ptdev_record *record = kernel->copies.items[at].record;
 
 		if (record->kind == PTDEV_RECORD_CODE)
-			read_copy(object, (const void *)record);
+			read_copy(kernel, object, (const void *)record);
 		else if (!object->symtab)
 			read_symbols(object, (const void *)record, symtab);
 	}
@@ -302,7 +311,7 @@ static char *explain_missing(const struct images *images, const struct object *o
 
 void kernel_load(struct images *images, struct object *object)
 {
-	const struct kernel *kernel = &images->kernel;
+	struct kernel *kernel = &images->kernel;
 	struct symtab *symtab = NULL;
 
 	if (!object->blob) {

@@ -86,6 +86,7 @@ struct epoch {
 struct process {
 	ARRAY_OF(struct epoch) epochs;
 	struct space copies;		/* JIT code, and other memory that the capture carries */
+	ARRAY_OF(const struct capture_blob *) memory;
 	struct object *jitdump;
 	struct symtab *perf_map;	/* under the lock */
 };
@@ -124,6 +125,7 @@ struct kernel {
 	ARRAY_OF(struct kallsyms) kallsyms;	/* at least one */
 
 	/* Under the lock. */
+	u64 copy_room;			/* for the objects that are made from @copies */
 	u64 kallsyms_bias, vmlinux_bias;
 	struct binary *vmlinux;
 	bool sought_vmlinux, is_running;
@@ -147,6 +149,8 @@ struct images {
 	ARRAY_OF(struct carried_file) carried_files;	/* by inode */
 	struct str_map files, build_ids;
 	size_t inherited_regions;
+	struct u64_map jitdumps;	/* the bytes of those that were read */
+	u64 reread_bytes;
 	s64 monotonic_offset;		/* the capture's clock less CLOCK_MONOTONIC */
 
 	pthread_mutex_t lock;

@@ -224,7 +224,7 @@ void processes_finish(struct images *images)
 {
 	array_for_each(blob, &images->capture->blobs)
 		if ((*blob)->type == CAPTURE_BLOB_MEMORY)
-			process_get(images, (*blob)->pid);
+			*array_push(&process_get(images, (*blob)->pid)->memory) = *blob;
 	u64_map_for_each(entry, &images->processes) {
 		struct process *process = entry->ptr;
 
@@ -248,6 +248,7 @@ void processes_free(struct images *images)
 		}
 		space_free(&process->copies);
 		symtab_free(process->perf_map);
+		free(process->memory.items);
 		free(process->epochs.items);
 		free(process);
 	}

@@ -2,13 +2,17 @@
 /* Source lines and inlined frames, from DWARF. */
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <elfutils/libdwelf.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/sort.h"
 #include "image/elf.h"
 
 #define NESTING_MAX	64
+/* Any number of entries can share one long list of ranges. */
+#define SPANS_MAX	(4 << 20)
 
 struct span {
 	u64 start, end;
@@ -38,7 +42,8 @@ static void add_spans(struct spans *spans, Dwarf_Die *die)
 	Dwarf_Addr base, start, end;
 
 	/* The linker leaves what it has discarded at address 0. */
-	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+	for (ptrdiff_t at = 0; spans->all.count < SPANS_MAX &&
+	     (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
 		if (start && start < end)
 			*array_push(&spans->all) = (struct span){ start, end, *die };
 }
@@ -57,6 +62,22 @@ static Dwarf_Die *find_span(struct spans *spans, u64 address)
 	return at && address < spans->all.items[at - 1].end ? &spans->all.items[at - 1].die : NULL;
 }
 
+/* libdw opens whatever a file names for its shared strings: a FIFO would hang, a device act. */
+static Dwarf *begin_dwarf(Elf *elf)
+{
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+	struct stat status;
+	const char *path;
+	const void *id;
+
+	if (dwarf && dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id) > 0 && !stat(path, &status) &&
+	    !S_ISREG(status.st_mode)) {
+		dwarf_end(dwarf);
+		return NULL;
+	}
+	return dwarf;
+}
+
 static struct sources *open_sources(struct binary *binary)
 {
 	struct sources *sources = binary->sources;
@@ -72,7 +93,7 @@ static struct sources *open_sources(struct binary *binary)
 	    !elf_section_named(binary->elf, ".zdebug_info", &header))
 		binary = binary_debug_file(binary);
 	if (binary)
-		sources->dwarf = dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
+		sources->dwarf = begin_dwarf(binary->elf);
 	while (sources->dwarf &&
 	       !dwarf_get_units(sources->dwarf, unit, &unit, NULL, NULL, &die, NULL))
 		if (die.addr)
@@ -86,19 +107,24 @@ static void note_function(Dwarf_Die *die, void *spans)
 	add_spans(spans, die);
 }
 
-/* Visits the functions in namespaces, in classes and in other functions too. */
-static void walk_functions(Dwarf_Die *parent, int depth, void (*visit)(Dwarf_Die *, void *),
-			   void *context)
+/*
+ * Visits the functions in namespaces, in classes and in other functions too. Returns the
+ * last entry that it saw: a damaged link to a sibling can lead back among the children.
+ */
+static void *walk_functions(Dwarf_Die *parent, int depth, void (*visit)(Dwarf_Die *, void *),
+			    void *context)
 {
+	void *last = parent->addr;
 	Dwarf_Die die;
 
 	if (depth == NESTING_MAX || dwarf_child(parent, &die))
-		return;
+		return last;
 	do {
 		if (dwarf_tag(&die) == DW_TAG_subprogram)
 			visit(&die, context);
-		walk_functions(&die, depth + 1, visit, context);
-	} while (!dwarf_siblingof(&die, &die));
+		last = walk_functions(&die, depth + 1, visit, context);
+	} while (!dwarf_siblingof(&die, &die) && die.addr > last);
+	return last;
 }
 
 static Dwarf_Die *find_function(struct sources *sources, Dwarf_Die *unit, u64 address)

@@ -24,6 +24,7 @@ struct symtab {
 	char *spare;
 	size_t spare_size;
 	const char *module;
+	u64 name_room;			/* see symtab_limit_names() */
 };
 
 static u32 last_symbol_id;
@@ -51,7 +52,18 @@ struct symtab *symtab_new(const char *module)
 	struct symtab *symtab = xzalloc(sizeof(*symtab));
 
 	symtab->module = keep_name(symtab, module, strlen(module));
+	symtab->name_room = ~0ULL;
 	return symtab;
+}
+
+void symtab_limit_names(struct symtab *symtab, u64 bytes)
+{
+	symtab->name_room = bytes;
+}
+
+bool symtab_is_full(const struct symtab *symtab)
+{
+	return !symtab->name_room;
 }
 
 void symtab_set_module(struct symtab *symtab, const char *module, size_t length)
@@ -63,6 +75,7 @@ void symtab_set_module(struct symtab *symtab, const char *module, size_t length)
 void symtab_add(struct symtab *symtab, const char *name, size_t name_length, u64 address,
 		u64 size, u32 flags)
 {
+	symtab->name_room -= min((u64)name_length, symtab->name_room);
 	name = keep_name(symtab, name, name_length);
 	if (strstr(name, ".cold"))
 		flags |= SYMBOL_COLD;

@@ -53,6 +53,9 @@ void symtab_free(struct symtab *symtab);
 
 /* To build a table: add symbols, then finish. Names are copied. */
 struct symtab *symtab_new(const char *module);
+/* For a source whose symbols can share one long name: stop adding them once it is full. */
+void symtab_limit_names(struct symtab *symtab, u64 bytes);
+bool symtab_is_full(const struct symtab *symtab);
 /* A @size of 0 reaches to the next symbol. */
 void symtab_add(struct symtab *symtab, const char *name, size_t name_length, u64 address,
 		u64 size, u32 flags);

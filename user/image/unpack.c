@@ -69,13 +69,18 @@ static bool is_taken(int ret)
 /* Sets @path to the object's path under symfs/, or to NULL if we lack its bytes. */
 static int save_object(struct unpacking *unpacking, struct object *object, const char **path)
 {
-	struct u64_entry *known = u64_map_insert(&unpacking->paths, (size_t)object);
+	struct u64_entry *known;
 	char *original, *name;
 	int ret = -EEXIST;
 
 	object_load(unpacking->images, object);
+	*path = NULL;
+	if (!object->bytes)
+		return 0;
+	/* By its bytes: records can map one carried file under any number of names. */
+	known = u64_map_insert(&unpacking->paths, (size_t)object->bytes);
 	*path = known->ptr;
-	if (known->ptr || !object->bytes)
+	if (known->ptr)
 		return 0;
 	original = files_path(object);
 	name = basename(original);

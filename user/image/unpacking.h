@@ -11,7 +11,7 @@ struct unpacking {
 	const char *name;		/* of the folder, for messages */
 	int folder;			/* new and private, so it holds no links */
 	struct capture_writer *writer;
-	struct u64_map paths;		/* struct object -> its path under symfs/ */
+	struct u64_map paths;		/* the bytes of an object -> its path under symfs/ */
 	unsigned int renamed;
 	bool maps_kernel;		/* the capture's own mappings of the kernel are replaced */
 	struct error *err;

@@ -145,6 +145,9 @@ static int check_text(const struct key *key, const struct setting *setting, stru
 				 "If so, put a blank on both sides; if not, quote the value");
 	if (strlen(setting->value) >= limit)
 		return error_set(err, E2BIG, "the value is longer than %d bytes", limit - 1);
+	if (!settings_quote_for(setting->value))
+		return error_set(err, EINVAL, "the value ends in a backslash, and has both kinds of %s",
+				 "quotes: it could not be written back");
 	if (key->type == KEY_PATH && *setting->value != '/')
 		return error_set(err, EINVAL, "'%.64s' is not a path that begins with /",
 				 setting->value);

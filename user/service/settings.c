@@ -112,7 +112,7 @@ const char *settings_quote_for(const char *value)
 		free(setting.value);
 		free(text);
 	}
-	return found ?: "";
+	return found;
 }
 
 static int take_heading(struct reader *reader, struct setting *setting, const char *heading)

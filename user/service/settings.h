@@ -25,7 +25,7 @@ int settings_parse(struct settings *settings, const char *text, size_t size, uns
 		   struct error *err);
 void settings_free(struct settings *settings);
 
-/* The quotation mark, or "", that makes @value read back as it is. */
+/* The quotation mark, or "", that makes @value read back as it is. NULL if none does. */
 const char *settings_quote_for(const char *value);
 
 #endif

@@ -34,6 +34,8 @@ static void add_slice(struct timeline *timeline, struct slice slice)
 		timeline->dropped_slices++;
 		return;
 	}
+	/* thin_out() needs a length that no slice has. */
+	slice.length = min(slice.length, ~0ULL - 1);
 	*array_push(&timeline->slices) = slice;
 	if (timeline->slices.count >= 2 * TIMELINE_SLICES_MAX)
 		thin_out(timeline, TIMELINE_SLICES_MAX);
