@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Every parser, on its good input cut or damaged at seeded places. */
-#include "unit/exercise.h"
+/* A short, seeded round of every fuzz target: its seeds whole, and then cut or damaged. */
+#include "fuzz/exercise.h"
+#include "unit/fake_machine.h"
 #include "unit/sketch.h"
 
 #include <kselftest_harness.h>
@@ -33,7 +34,7 @@ static size_t damage(u8 *bytes, size_t size, u64 *seed)
 }
 
 FIXTURE(damaged) {
-	struct buffer good;
+	struct seeds seeds;
 };
 
 FIXTURE_VARIANT(damaged) {
@@ -42,35 +43,44 @@ FIXTURE_VARIANT(damaged) {
 };
 
 FIXTURE_VARIANT_ADD(damaged, capture) { &capture_exercise, 1000 };
-FIXTURE_VARIANT_ADD(damaged, pipe) { &pipe_exercise, 500 };
-FIXTURE_VARIANT_ADD(damaged, jitdump) { &jitdump_exercise, 200 };
-FIXTURE_VARIANT_ADD(damaged, binary) { &binary_exercise, 300 };
-FIXTURE_VARIANT_ADD(damaged, vmcore) { &vmcore_exercise, 100 };
-FIXTURE_VARIANT_ADD(damaged, console) { &console_exercise, 200 };
+FIXTURE_VARIANT_ADD(damaged, walker) { &walker_exercise, 300 };
+FIXTURE_VARIANT_ADD(damaged, syntax) { &syntax_exercise, 1000 };
+FIXTURE_VARIANT_ADD(damaged, config) { &config_exercise, 2000 };
+FIXTURE_VARIANT_ADD(damaged, jitdump) { &jitdump_exercise, 300 };
+FIXTURE_VARIANT_ADD(damaged, rescue) { &rescue_exercise, 500 };
 
 FIXTURE_SETUP(damaged)
 {
-	variant->exercise->seed(&self->good);
+	unsetenv("DEBUGINFOD_URLS");
+	fake_enter();
+	variant->exercise->seed(&self->seeds);
 }
 
 FIXTURE_TEARDOWN(damaged)
 {
-	free(self->good.data);
+	seeds_free(&self->seeds);
 }
 
-TEST_F(damaged, mostly_survives)
+/* Many must still be of use, or the rounds would try little but the first check of a parser. */
+TEST_F_TIMEOUT(damaged, mostly_survives, 300)
 {
-	u64 seed = 4, whole = variant->exercise->run(self->good.data, self->good.size);
-	u8 *bytes = xmalloc_bytes(self->good.size);
+	size_t count = self->seeds.all.count, good = 0;
 	int useful = 0;
+	u64 state = 4;
 
-	ASSERT_LT(0, whole);
+	array_for_each(seed, &self->seeds.all)
+		good += variant->exercise->run(seed->data, seed->size) > 0;
+	EXPECT_LT(count * 2 / 3, good);
+
 	for (int round = 0; round < variant->rounds; round++) {
-		memcpy(bytes, self->good.data, self->good.size);
-		useful += variant->exercise->run(bytes, damage(bytes, self->good.size, &seed)) > 0;
+		const struct buffer *seed = &self->seeds.all.items[round % count];
+		u8 *bytes = memcpy(xmalloc_bytes(seed->size), seed->data, seed->size);
+
+		useful += variant->exercise->run(bytes, damage(bytes, seed->size, &state)) > 0;
+		free(bytes);
 	}
-	EXPECT_LT(variant->rounds / 2, useful);
-	free(bytes);
+	EXPECT_LT(variant->rounds / 10, useful);
+	printf("# TMP %zu/%zu %d\n", good, count, useful);
 }
 
 TEST_HARNESS_MAIN

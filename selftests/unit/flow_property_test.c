@@ -65,26 +65,6 @@ static size_t right_addresses(const struct seen *seen, const struct random_run *
 	return count;
 }
 
-static bool same_events(const struct seen *a, const struct seen *b)
-{
-	for (size_t i = 0; i < min(a->events.count, b->events.count); i++) {
-		const struct seen_event *x = &a->events.items[i], *y = &b->events.items[i];
-
-		if (x->event.type == y->event.type && x->event.time == y->event.time &&
-		    x->event.from == y->event.from && x->event.to == y->event.to &&
-		    x->event.size == y->event.size && x->event.flags == y->event.flags &&
-		    x->tid == y->tid && x->instructions == y->instructions)
-			continue;
-		for (const struct seen_event *e = x; e; e = e == x ? y : NULL)
-			printf("# event %zu: type %d at %llu, %llx to %llx, flags %x, after %llu\n", i,
-			       e->event.type, e->event.time, e->event.from, e->event.to,
-			       e->event.flags, e->instructions);
-		return false;
-	}
-	return a->events.count == b->events.count && a->instructions == b->instructions &&
-	       a->calls == b->calls;
-}
-
 TEST(engines_agree_with_the_truth)
 {
 	for (u64 seed = 1; seed <= 32; seed++) {
@@ -105,7 +85,7 @@ TEST(engines_agree_with_the_truth)
 		ASSERT_EQ(0, walker.errors);
 		ASSERT_EQ(0, walker.referred);
 		ASSERT_TRUE(walker.ordered);
-		ASSERT_TRUE(same_events(&walker, &libipt))
+		ASSERT_TRUE(seen_alike(&walker, &libipt))
 			TH_LOG("seed %llu", seed);
 		seen_free(&walker);
 		seen_free(&libipt);
@@ -130,7 +110,7 @@ TEST(any_number_of_jobs_at_any_detail)
 			ASSERT_EQ(run.executed.count, one.instructions);
 			ASSERT_EQ(run.calls, one.calls);
 			ASSERT_EQ(0, one.referred);
-			ASSERT_TRUE(same_events(&one, &many));
+			ASSERT_TRUE(seen_alike(&one, &many));
 			if (detail == FLOW_DETAIL_INSNS)
 				ASSERT_EQ(run.executed.count, right_addresses(&many, &run));
 			seen_free(&one);
@@ -237,7 +217,7 @@ TEST(damage_is_reported_and_stays_local)
 		ASSERT_GT(one.errors, 0);
 		ASSERT_GT(libipt.errors, 0);
 		ASSERT_TRUE(one.ordered);
-		ASSERT_TRUE(same_events(&one, &many));
+		ASSERT_TRUE(seen_alike(&one, &many));
 		ASSERT_GT(one.addresses.count, run.executed.count * 3 / 4);
 		for (size_t i = 1; i < run.executed.count / 2; i++)
 			ASSERT_EQ(run.executed.items[run.executed.count - i].address,

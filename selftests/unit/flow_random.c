@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <string.h>
 
+#include "capture/bytes.h"
 #include "flow_random.h"
 
 #define INSNS		3000
@@ -41,6 +42,7 @@ struct machine {
 	struct random_run *run;
 	struct encoder *trace;
 	u64 state;
+	struct bytes script;
 	struct {
 		const struct form *form;
 		u64 address;
@@ -62,9 +64,18 @@ u64 random_below(u64 *state, u64 limit)
 	return (*state >> 33) % limit;
 }
 
+static u64 choose(struct machine *m, u64 limit)
+{
+	const u8 *byte = bytes_left(&m->script) ? take(&m->script, 1) : NULL;
+
+	if (!byte)
+		return random_below(&m->state, limit);
+	return limit > 256 ? *byte * limit / 256 : *byte % limit;
+}
+
 static bool one_in(struct machine *m, u64 n)
 {
-	return !random_below(&m->state, n);
+	return !choose(m, n);
 }
 
 static const struct form *pick_form(struct machine *m)
@@ -74,7 +85,7 @@ static const struct form *pick_form(struct machine *m)
 
 	for (size_t i = 0; i < ARRAY_SIZE(forms); i++)
 		pick += forms[i].weight;
-	for (pick = random_below(&m->state, pick); pick >= form->weight; form++)
+	for (pick = choose(m, pick); pick >= form->weight; form++)
 		pick -= form->weight;
 	return form;
 }
@@ -86,10 +97,10 @@ static void make_program(struct machine *m)
 
 	for (unsigned int i = 0; i < INSNS; i++) {
 		const struct form *form = i < INSNS - 2 ? pick_form(m) : &forms[ARRAY_SIZE(forms) - 1];
-		unsigned int target = i + 2 + random_below(&m->state, 40);
+		unsigned int target = i + 2 + choose(m, 40);
 
 		if (form->kind == CONDITIONAL && i >= 20 && one_in(m, 2))
-			target = i - random_below(&m->state, 20);
+			target = i - choose(m, 20);
 		m->insns[i].form = form;
 		m->insns[i].address = address;
 		m->insns[i].target = form->kind == CALL_NEXT ? i + 1 : min(target, INSNS - 1U);
@@ -153,7 +164,7 @@ static void write_header(struct machine *m, u64 ip)
 	});
 	encode_transaction(m->trace, m->in_transaction, false);
 	encode_header_end(m->trace, ip);
-	m->next_psb = m->trace->bytes.count + 64 + random_below(&m->state, 3000);
+	m->next_psb = m->trace->bytes.count + 64 + choose(m, 3000);
 	m->depth = 0;
 	prove(m);
 }
@@ -167,7 +178,7 @@ static void write_ip(struct machine *m, enum pt_packet_type type, u64 ip)
 
 static void go_anywhere(struct machine *m)
 {
-	m->at = random_below(&m->state, INSNS);
+	m->at = choose(m, INSNS);
 }
 
 /* Off to the kernel, which is either not traced or just more of the program. */
@@ -179,7 +190,7 @@ static void far_transfer(struct machine *m)
 		return;
 	}
 	write_ip(m, ppt_tip_pgd, 0);
-	pass_time(m, random_below(&m->state, 500));
+	pass_time(m, choose(m, 500));
 	if (one_in(m, 8))
 		write_header(m, 0);
 	if (one_in(m, 4))
@@ -281,7 +292,7 @@ static void run_instruction(struct machine *m)
 	unsigned int target = m->insns[m->at].target;
 	struct executed *executed = array_push(&m->run->executed);
 
-	pass_time(m, 1 + random_below(&m->state, 4));
+	pass_time(m, 1 + choose(m, 4));
 	*executed = (struct executed){ .address = here(m), .tsc = m->tsc };
 	m->at++;
 	if (kind == CALL || kind == CALL_ANY)
@@ -317,13 +328,15 @@ void random_run_make(struct random_run *run, const struct random_options *option
 	m->run = run;
 	m->trace = &run->trace;
 	m->state = options->seed;
-	m->tsc = 1000000 + TSC_PER_CYCLE * random_below(&m->state, 1 << 30);
+	m->tsc = 1000000 + TSC_PER_CYCLE * choose(m, 1 << 30);
 	m->cyc_tsc = m->tsc;
 	make_program(m);
+	if (options->script)
+		m->script = bytes_of(options->script, options->script_size);
 
 	write_header(m, 0);
 	encode_enable(m->trace, here(m));
-	for (unsigned int step = 0; step < options->steps; step++) {
+	for (unsigned int step = 0; step < options->steps || bytes_left(&m->script); step++) {
 		disturb(m);
 		run_instruction(m);
 	}

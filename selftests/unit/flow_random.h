@@ -18,6 +18,9 @@ struct random_options {
 	bool long_tnt, deferred_tip, no_compression;
 	bool overflows;
 	bool mtc, cyc;
+	/* If not NULL, each choice of the run takes a byte of this, and the run ends with it. */
+	const u8 *script;
+	size_t script_size;
 };
 
 struct executed {

@@ -266,6 +266,26 @@ void seen_free(struct seen *seen)
 	free(seen->addresses.items);
 }
 
+bool seen_alike(const struct seen *a, const struct seen *b)
+{
+	for (size_t i = 0; i < min(a->events.count, b->events.count); i++) {
+		const struct seen_event *x = &a->events.items[i], *y = &b->events.items[i];
+
+		if (x->event.type == y->event.type && x->event.time == y->event.time &&
+		    x->event.from == y->event.from && x->event.to == y->event.to &&
+		    x->event.size == y->event.size && x->event.flags == y->event.flags &&
+		    x->tid == y->tid && x->instructions == y->instructions)
+			continue;
+		for (const struct seen_event *e = x; e; e = e == x ? y : NULL)
+			printf("# event %zu: type %d at %llu, %llx to %llx, flags %x, after %llu\n", i,
+			       e->event.type, e->event.time, e->event.from, e->event.to,
+			       e->event.flags, e->instructions);
+		return false;
+	}
+	return a->events.count == b->events.count && a->instructions == b->instructions &&
+	       a->calls == b->calls;
+}
+
 static void tell_event(FILE *story, const struct flow_event *event)
 {
 	static const char *const words[FLOW_ERROR + 1] = {

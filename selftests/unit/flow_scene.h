@@ -62,6 +62,8 @@ struct seen {
 void scene_decode(struct scene *scene, struct seen *seen, enum flow_detail detail,
 		  enum flow_engine engine, unsigned int jobs);
 void seen_free(struct seen *seen);
+/* Whether they have the same counts and events. It prints the first events that differ. */
+bool seen_alike(const struct seen *a, const struct seen *b);
 
 /*
  * The flow in words: the last four digits of each instruction's address, with

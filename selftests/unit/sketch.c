@@ -270,6 +270,16 @@ void sketch_jit_function(struct buffer *dump, u64 time, u64 address, const char 
 	free(body.data);
 }
 
+void sketch_jit_move(struct buffer *dump, u64 time, u64 index, u64 address)
+{
+	const u64 move[] = { 0, address, 0, address, 0, index };
+
+	put_le32(dump, 1);
+	put_le32(dump, 16 + sizeof(move));
+	put_le64(dump, time);
+	put(dump, move, sizeof(move));
+}
+
 const char *sketch_shell_lines(const char *const *lines)
 {
 	static char first[1024];

@@ -49,6 +49,8 @@ void sketch_file(struct sketch *sketch, const char *source, u64 inode);
 
 /* Appends to a jitdump file a function whose code is its name, from line @time of script.js. */
 void sketch_jit_function(struct buffer *dump, u64 time, u64 address, const char *name);
+/* Moves the function that was loaded at the time @index. */
+void sketch_jit_move(struct buffer *dump, u64 time, u64 index, u64 address);
 
 /* Runs these lines with "sh -e". Returns the first line of the output, or NULL if it failed. */
 #define sketch_shell(...)	sketch_shell_lines((const char *const[]){ __VA_ARGS__, NULL })
