@@ -229,6 +229,9 @@ int ptdev_hooks_add(struct ptdev_probe_state *probe, struct ptdev_error *err)
 		return add_hook(HOOK_SIGNAL, probe, err);
 	case PTDEV_SOURCE_EXIT:
 		return add_hook(HOOK_EXIT, probe, err);
+	case PTDEV_SOURCE_OOPS:
+		ptdev_oops_watch();
+		return 0;
 	case PTDEV_SOURCE_PANIC:
 		ptdev_panic_watch();
 		return 0;
@@ -245,6 +248,9 @@ void ptdev_hooks_remove(struct ptdev_probe_state *probe)
 		break;
 	case PTDEV_SOURCE_EXIT:
 		remove_hook(HOOK_EXIT, probe);
+		break;
+	case PTDEV_SOURCE_OOPS:
+		ptdev_oops_unwatch();
 		break;
 	case PTDEV_SOURCE_PANIC:
 		ptdev_panic_unwatch();

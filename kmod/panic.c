@@ -110,6 +110,7 @@ static DEFINE_MUTEX(watch_lock);
 static unsigned int watchers;
 static struct kprobe panic_probe;
 static bool panic_probed;
+static unsigned int oops_watchers;
 
 void ptdev_panic_watch(void)
 {
@@ -134,20 +135,29 @@ void ptdev_panic_unwatch(void)
 	mutex_unlock(&watch_lock);
 }
 
+/* The die notifiers also run at every breakpoint and trap, which an idle module must not slow. */
+void ptdev_oops_watch(void)
+{
+	mutex_lock(&watch_lock);
+	if (!oops_watchers++)
+		register_die_notifier(&die_block);
+	mutex_unlock(&watch_lock);
+}
+
+void ptdev_oops_unwatch(void)
+{
+	mutex_lock(&watch_lock);
+	if (!--oops_watchers)
+		unregister_die_notifier(&die_block);
+	mutex_unlock(&watch_lock);
+}
+
 int __init ptdev_panic_init(void)
 {
-	int ret = register_die_notifier(&die_block);
-
-	if (ret)
-		return ret;
-	ret = atomic_notifier_chain_register(&panic_notifier_list, &panic_block);
-	if (ret)
-		unregister_die_notifier(&die_block);
-	return ret;
+	return atomic_notifier_chain_register(&panic_notifier_list, &panic_block);
 }
 
 void ptdev_panic_exit(void)
 {
 	atomic_notifier_chain_unregister(&panic_notifier_list, &panic_block);
-	unregister_die_notifier(&die_block);
 }

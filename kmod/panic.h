@@ -8,5 +8,8 @@ void ptdev_panic_exit(void);
 /* Counted: while anyone watches, a panic is caught as it begins. */
 void ptdev_panic_watch(void);
 void ptdev_panic_unwatch(void);
+/* Likewise. While nobody watches, an oops goes unseen. */
+void ptdev_oops_watch(void);
+void ptdev_oops_unwatch(void);
 
 #endif
