@@ -56,12 +56,25 @@ static void prepare(struct ptdev_round *round, struct ring_copy *copy, struct pt
 	}
 }
 
+/*
+ * The head does not tell whether a ring has wrapped, but it began as zeros, and trace
+ * has no long run of them. So bisect: the trace is stopped, and most rings are empty.
+ */
+static const u8 *find_oldest_trace(const u8 *ring, size_t size)
+{
+	size_t blank = 0, step;
+
+	for (step = size / 2; step >= PAGE_SIZE; step /= 2)
+		if (!memchr_inv(ring + blank + step - PAGE_SIZE, 0, PAGE_SIZE))
+			blank += step;
+	return memchr_inv(ring + blank, 0, size - blank);
+}
+
 static void copy_trace(struct ring_copy *copy)
 {
 	struct ptdev_buffer *buffer = copy->ring->buffers[PTDEV_BUFFER_TRACE];
 	const u8 *ring = ptdev_area_at(&buffer->trace, ptdev_buffer_trace_head(buffer));
-	/* The head does not tell whether it wrapped, but the ring began as zeros. */
-	const u8 *first = memchr_inv(ring, 0, buffer->trace.size);
+	const u8 *first = find_oldest_trace(ring, buffer->trace.size);
 	size_t size = first ? ring + buffer->trace.size - first : 0;
 
 	if (size)
