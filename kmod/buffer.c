@@ -211,15 +211,3 @@ void ptdev_buffer_consume_trace(struct ptdev_buffer *buffer, size_t size)
 	/* Likewise. */
 	smp_store_release(&buffer->control->aux_tail, buffer->trace_tail);
 }
-
-/* Returns the size of the record at @data if it is sane and within @size, else 0. */
-size_t ptdev_whole_record(const void *data, size_t size)
-{
-	const struct perf_event_header *header = data;
-	size_t claimed;
-
-	if (size < sizeof(*header))
-		return 0;
-	claimed = READ_ONCE(header->size);
-	return claimed <= size && IS_ALIGNED(claimed, 8) ? claimed : 0;
-}

@@ -5,7 +5,10 @@
 #include <linux/perf_event.h>
 #include <linux/wait.h>
 
-/* One mapping of a perf file, kept alive without a VMA. */
+/*
+ * One mapping of a perf file, kept alive without a VMA: it holds each page, and counts
+ * with perf as one more VMA from @vm_ops' open() to its close(). Constant once made.
+ */
 struct ptdev_area {
 	/* Mapped twice in a row, so that what wraps around can be read in one piece. */
 	u8 *data;
@@ -21,7 +24,18 @@ struct ptdev_area {
  * file of the counter that it was made for; others may write to it too.
  *
  * A racing caller can keep the control page mapped, so no index in it is trusted.
- * The positions here belong to whoever reads the buffer.
+ *
+ * Context: making, sharing and freeing sleep, and the first two borrow the caller's
+ * address space or descriptors. The other functions take no lock and work anywhere.
+ * perf writes from any context, NMI included; @wakeup runs from its irq_work.
+ *
+ * Locking: the tails belong to the one reader. For a sideband buffer that is whoever
+ * holds the ledger's lock, for the others the recorder's. A panic reads them without.
+ * All else is constant once the buffer is in its ring.
+ *
+ * Lifetime: it goes with the probe that it was made for, under the recorder's lock,
+ * after the counters that write to it were disabled. A stream's round points into the
+ * areas, and must be reset first. @mm is held as a struct only: its process may end.
  */
 struct ptdev_buffer {
 	struct file *file;
@@ -43,7 +57,18 @@ size_t ptdev_buffer_unread(const struct ptdev_buffer *buffer);
 size_t ptdev_buffer_unread_trace(const struct ptdev_buffer *buffer);
 void ptdev_buffer_consume(struct ptdev_buffer *buffer, size_t size);
 void ptdev_buffer_consume_trace(struct ptdev_buffer *buffer, size_t size);
-size_t ptdev_whole_record(const void *data, size_t size);
+
+/* Returns the size of the record at @data if it is sane and within @size, else 0. */
+static inline size_t ptdev_whole_record(const void *data, size_t size)
+{
+	const struct perf_event_header *header = data;
+	size_t claimed;
+
+	if (size < sizeof(*header))
+		return 0;
+	claimed = READ_ONCE(header->size);
+	return claimed <= size && IS_ALIGNED(claimed, 8) ? claimed : 0;
+}
 
 static inline u8 *ptdev_area_at(const struct ptdev_area *area, u64 position)
 {

@@ -121,6 +121,8 @@ static void add_records(struct ptdev_recorder *rec, struct ptdev_ring *ring,
 	size_t size;
 
 	for (at = first; (size = ptdev_whole_record(at, end - at)); at += size) {
+		if (likely(((struct perf_event_header *)at)->type == PERF_RECORD_SAMPLE))
+			continue;
 		/* A round that ran out of memory has seen some of them. */
 		if (buffer->tail + (at - first) >= ring->inspected[kind])
 			inspect(rec, ring, kind, at, size);
