@@ -4,6 +4,7 @@
  * with preemption off, and takes no lock.
  */
 
+#include <linux/pid_namespace.h>
 #include <linux/trace_events.h>
 
 #include "calls.h"
@@ -50,11 +51,19 @@ static bool runs_program(const struct file *program)
 	return exe && READ_ONCE(exe->f_inode) == file_inode(program);
 }
 
+/* A task's counter is right by itself, unless it was meant for threads and children got it. */
+static bool counts_strangers(const struct ptdev_probe_state *probe)
+{
+	if (probe->cpu_wide)
+		return probe->rec->target.kind != PTDEV_TARGET_CPUS;
+	return !COMPAT_INHERITS_BY_THREAD && probe->attr.inherit &&
+	       !(probe->rec->flags & PTDEV_RECORDER_INHERIT);
+}
+
 /* Under the RCU read lock. */
 bool ptdev_hit_admits_task(const struct ptdev_probe_state *probe, struct task_struct *task)
 {
-	/* A task's counter fires for no other task. */
-	bool for_anyone = probe->cpu_wide || !ptdev_probe_has_counters(probe);
+	bool for_anyone = counts_strangers(probe) || !ptdev_probe_has_counters(probe);
 
 	if (for_anyone && !ptdev_target_includes(probe->rec, task))
 		return false;
@@ -83,17 +92,35 @@ bool ptdev_hit_within_limit(const struct ptdev_probe_state *probe, u32 limit, u6
  * All counters of a software event are handed the same sample, and since Linux 6.3
  * each keeps what an earlier one filled in: its identifier, time and call chain.
  */
-static void write_own_sample(struct perf_event *event, struct perf_sample_data *data,
-			     struct pt_regs *regs)
+static void reset_shared_sample(const struct perf_event *event, struct perf_sample_data *data)
 {
-	struct perf_sample_data own;
-
-	if (event->attr.type == PERF_TYPE_SOFTWARE) {
-		perf_sample_data_init(&own, compat_sample_has_address(data) ? data->addr : 0,
+	if (event->attr.type == PERF_TYPE_SOFTWARE)
+		perf_sample_data_init(data, compat_sample_has_address(data) ? data->addr : 0,
 				      data->period);
-		data = &own;
+}
+
+static void write_own_sample(const struct ptdev_recorder *rec, struct perf_event *event,
+			     struct perf_sample_data *data, struct pt_regs *regs)
+{
+	unsigned long flags;
+
+	reset_shared_sample(event, data);
+	/* perf looks both up by namespace, which costs more than all that this handler adds. */
+	if (rec->pid_ns == &init_pid_ns) {
+		data->tid_entry.pid = task_tgid_nr(current);
+		data->tid_entry.tid = task_pid_nr(current);
+		compat_sample_set_filled(data, PERF_SAMPLE_TID);
 	}
+	/*
+	 * A snapshot's interrupt must not find a sample half written, and older kernels
+	 * leave interrupts on. Preemption is off already, on PREEMPT_RT too.
+	 */
+	local_irq_save(flags);
 	write_sample[event->attr.write_backward](event, data, regs);
+	local_irq_restore(flags);
+	reset_shared_sample(event, data);
+	/* A tracepoint's next counter may be in another namespace. */
+	compat_sample_clear_filled(data, PERF_SAMPLE_TID);
 }
 
 static void take_sample(struct ptdev_probe_state *probe, struct perf_event *event,
@@ -104,10 +131,10 @@ static void take_sample(struct ptdev_probe_state *probe, struct perf_event *even
 	this_cpu_inc(probe->cpus->samples);
 	if (!probe->spec.max_rate ||
 	    ptdev_hit_within_limit(probe, probe->spec.max_rate, NSEC_PER_SEC))
-		write_own_sample(event, data, regs);
+		write_own_sample(probe->rec, event, data, regs);
 }
 
-/* perf turns interrupts off around the handler; these tell how it was before. */
+/* Newer kernels turn interrupts off around the handler; these tell how it was before. */
 static bool interrupts_were_on(const struct ptdev_probe_state *probe,
 			       const struct perf_sample_data *data, struct pt_regs *regs)
 {
@@ -205,26 +232,34 @@ void ptdev_hit_unhook_returns(struct ptdev_probe_state *probe)
 		unregister_kretprobe(&probe->returns);
 }
 
-static void handle(struct ptdev_probe_state *probe, struct perf_event *event,
-		   struct perf_sample_data *data, struct pt_regs *regs)
+/* The common case, which admits() would take several calls to find. */
+static bool admits_all(const struct ptdev_probe_state *probe)
 {
-	if (!ptdev_hit_admits_task(probe, current) ||
-	    (probe->program && !runs_program(probe->program)) ||
-	    !ptdev_filters_admit_event(probe, event, data, regs)) {
-		this_cpu_add(probe->cpus->rejected, data->period);
-	} else if (probe->spec.action == PTDEV_ACTION_RECORD) {
-		take_sample(probe, event, data, regs);
-	} else if (probe->calls) {
-		ptdev_calls_enter(probe->calls, regs, hit_address(probe, regs),
-				  probe->rec->clock());
-	} else if (ptdev_probe_is_trigger(probe)) {
-		struct ptdev_record_trigger trigger = { .ip = hit_address(probe, regs) };
-
-		ptdev_trigger_probe(probe, &trigger, current,
-				    interrupts_were_on(probe, data, regs));
-	}
+	return !rcu_access_pointer(probe->rec->filters) && !probe->program &&
+	       !counts_strangers(probe);
 }
 
+static noinline bool admits(struct ptdev_probe_state *probe, struct perf_event *event,
+			    struct perf_sample_data *data, struct pt_regs *regs)
+{
+	return ptdev_hit_admits_task(probe, current) &&
+	       (!probe->program || runs_program(probe->program)) &&
+	       ptdev_filters_admit_event(probe, event, data, regs);
+}
+
+static noinline void handle_trigger(struct ptdev_probe_state *probe, struct perf_sample_data *data,
+				    struct pt_regs *regs)
+{
+	struct ptdev_record_trigger trigger = { .ip = hit_address(probe, regs) };
+
+	if (probe->calls)
+		ptdev_calls_enter(probe->calls, regs, trigger.ip, probe->rec->clock());
+	else
+		ptdev_trigger_probe(probe, &trigger, current,
+				    interrupts_were_on(probe, data, regs));
+}
+
+/* A sample takes no call but the one to perf: selftests/bench/recording counts the cost. */
 void ptdev_hit(struct perf_event *event, struct perf_sample_data *data, struct pt_regs *regs)
 {
 	struct ptdev_counter *counter = event->overflow_handler_context;
@@ -232,9 +267,17 @@ void ptdev_hit(struct perf_event *event, struct perf_sample_data *data, struct p
 
 	rcu_read_lock();
 	probe = rcu_dereference(counter->probe);
-	if (probe && counter->is_return)
+	if (!probe)
+		goto unlock;
+
+	if (counter->is_return)
 		handle_return(probe, regs, true);
-	else if (probe)
-		handle(probe, event, data, regs);
+	else if (!admits_all(probe) && !admits(probe, event, data, regs))
+		this_cpu_add(probe->cpus->rejected, data->period);
+	else if (probe->spec.action == PTDEV_ACTION_RECORD)
+		take_sample(probe, event, data, regs);
+	else if (ptdev_probe_is_trigger(probe))
+		handle_trigger(probe, data, regs);
+unlock:
 	rcu_read_unlock();
 }

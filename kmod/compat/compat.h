@@ -124,8 +124,12 @@ static inline struct perf_event_context *compat_task_context(struct task_struct 
 
 #ifdef HAVE_SAMPLE_FLAGS
 #define compat_sample_has_address(data)	((data)->sample_flags & PERF_SAMPLE_ADDR)
+#define compat_sample_set_filled(data, field)	((data)->sample_flags |= (field))
+#define compat_sample_clear_filled(data, field)	((data)->sample_flags &= ~(u64)(field))
 #else
 #define compat_sample_has_address(data)	((void)(data), true)
+#define compat_sample_set_filled(data, field)	((void)(data))
+#define compat_sample_clear_filled(data, field)	((void)(data))
 #endif
 
 #if !defined(CONFIG_KRETPROBES)
@@ -164,6 +168,12 @@ static inline const struct cpumask *compat_pmu_scope(const struct pmu *pmu, int 
 #endif
 	return cpumask_of(cpu);
 }
+
+#ifdef HAVE_INHERIT_THREAD
+#define COMPAT_INHERITS_BY_THREAD	true
+#else
+#define COMPAT_INHERITS_BY_THREAD	false
+#endif
 
 /* Without the bit, child processes inherit too. */
 static inline void compat_inherit_threads(struct perf_event_attr *attr)

@@ -119,6 +119,24 @@ TEST(late_thread_without_a_ring_fires)
 	EXPECT_EQ(recorder_now(fd).ring_count, 1);
 }
 
+TEST(child_that_is_not_followed_does_not_fire)
+{
+	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
+	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_FREEZE);
+	int fd;
+
+	create.flags &= ~PTDEV_RECORDER_INHERIT;
+	fd = start_recorder(create, &probe, 1);
+	if (!fork()) {
+		hit(1);
+		_exit(0);
+	}
+	wait(NULL);
+	EXPECT_EQ(recorder_now(fd).state, PTDEV_STATE_RUNNING);
+	hit(1);
+	EXPECT_EQ(recorder_now(fd).state, PTDEV_STATE_FROZEN);
+}
+
 TEST(tail)
 {
 	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
