@@ -7,8 +7,6 @@
 #include "record/system_code.h"
 #include "record/tracefs.h"
 
-#define READ_SIZE		(1 << 20)
-
 /* The backlog holds this many fillings of the rings, within these bounds. */
 #define BACKLOG_FILLINGS	32
 #define BACKLOG_MIN		(2ULL << 20)
@@ -19,7 +17,6 @@ struct assembly {
 	struct capture_writer *writer;
 	struct backlog *backlog;
 	struct mapped_files *files;	/* NULL if no user code is recorded */
-	void *buffer;
 };
 
 static void add_tracepoint(struct capture_writer *writer, const char *name)
@@ -110,7 +107,6 @@ struct assembly *assembly_begin(struct ptdev_recorder *recorder,
 	assembly->recorder = recorder;
 	assembly->writer = writer;
 	assembly->backlog = backlog;
-	assembly->buffer = xmalloc_bytes(READ_SIZE);
 	if (user_code)
 		assembly->files = mapped_files_new(recorder, description, backlog);
 	return assembly;
@@ -118,21 +114,6 @@ struct assembly *assembly_begin(struct ptdev_recorder *recorder,
 free_writer:
 	capture_writer_free(writer);
 	return NULL;
-}
-
-/* Returns the number of bytes taken, which is 0 if there are none for now or for ever. */
-static ssize_t take(struct assembly *assembly, struct error *err)
-{
-	ssize_t size = ptdev_recorder_read(assembly->recorder, assembly->buffer, READ_SIZE);
-
-	if (!size || size == -EAGAIN)
-		return 0;
-	if (size < 0)
-		return device_error(err);
-	if (assembly->files)
-		mapped_files_scan(assembly->files, assembly->buffer, size);
-	backlog_add_records(assembly->backlog, assembly->buffer, size);
-	return size;
 }
 
 /* Trace that happens to end with these bytes only makes the caller come back sooner. */
@@ -143,25 +124,43 @@ static bool ends_round(const void *records, size_t size)
 	return last->type == PERF_RECORD_FINISHED_ROUND && last->size == sizeof(*last);
 }
 
+/* Returns the number of bytes taken, which is 0 if there are none for now or for ever. */
+static ssize_t take(struct assembly *assembly, bool *round_ended, struct error *err)
+{
+	void *records = backlog_reserve(assembly->backlog);
+	ssize_t size = ptdev_recorder_read(assembly->recorder, records, BACKLOG_RECORDS_MAX);
+
+	if (!size || size == -EAGAIN)
+		return 0;
+	if (size < 0)
+		return device_error(err);
+	if (assembly->files)
+		mapped_files_scan(assembly->files, records, size);
+	*round_ended = ends_round(records, size);
+	backlog_add_records(assembly->backlog, size);
+	return size;
+}
+
 int assembly_take_round(struct assembly *assembly, struct error *err)
 {
-	while (!backlog_progress(assembly->backlog).crowded) {
-		ssize_t size = take(assembly, err);
+	bool round_ended = false;
+
+	while (!round_ended && !backlog_progress(assembly->backlog).crowded) {
+		ssize_t size = take(assembly, &round_ended, err);
 
 		if (size <= 0)
 			return size;
-		if (ends_round(assembly->buffer, size))
-			break;
 	}
 	return 0;
 }
 
 int assembly_take_rest(struct assembly *assembly, struct error *err)
 {
+	bool round_ended;
 	ssize_t size;
 
 	do {
-		size = take(assembly, err);
+		size = take(assembly, &round_ended, err);
 	} while (size > 0);
 	return size;
 }
@@ -187,7 +186,6 @@ int assembly_finish(struct assembly *assembly, struct assembly_report *report, s
 	report->missing.count += progress.unreadable_files;
 
 	capture_writer_free(assembly->writer);
-	free(assembly->buffer);
 	free(assembly);
 	return ret;
 }

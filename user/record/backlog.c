@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -12,6 +13,8 @@
 
 /* Well below the usual limit on open files. */
 #define WAITING_FILES_MAX	256
+/* What stays in memory of the store when nothing waits. */
+#define RESIDENT_SIZE		(8 << 20)
 
 struct job {
 	struct job *next;
@@ -19,8 +22,9 @@ struct job {
 	struct capture_blob blob;
 	struct timespec modified;	/* the file, when the job was added */
 	bool may_grow;
-	size_t size;
-	char bytes[];			/* the records, or the file's name */
+	const char *records;		/* in the store */
+	size_t size;			/* of the records, or of the name */
+	char name[];			/* the file's */
 };
 
 struct backlog {
@@ -28,6 +32,14 @@ struct backlog {
 	size_t room;
 	u64 size_limit;
 	pthread_t thread;
+
+	/*
+	 * Waiting records lie here in their order, and begin again at the start when too
+	 * little is left at the end. With two reservations more than @room, they never
+	 * reach the oldest. @next and @touched are offsets, and the adding thread's.
+	 */
+	char *store;
+	size_t store_size, next, touched;
 
 	/* @lock guards all that follows. A job counts as waiting until it is done. */
 	pthread_mutex_t lock;
@@ -44,7 +56,7 @@ static size_t records_that_fit(const struct job *job, u64 room)
 
 	if (job->size <= room)
 		return job->size;
-	while ((span = capture_record_span(job->bytes + size, job->size - size)) &&
+	while ((span = capture_record_span(job->records + size, job->size - size)) &&
 	       size + span <= room)
 		size += span;
 	return size;
@@ -80,7 +92,7 @@ static void do_job(struct backlog *backlog, struct job *job, struct backlog_prog
 		size_t size = records_that_fit(job, backlog->size_limit - written);
 
 		progress->capped = size < job->size;
-		ret = capture_writer_records(writer, job->bytes, size, &remembered_by_writer);
+		ret = capture_writer_records(writer, job->records, size, &remembered_by_writer);
 	}
 
 	if (ret == -ENODATA)
@@ -144,6 +156,13 @@ struct backlog *backlog_start(struct capture_writer *writer, size_t room, u64 si
 	backlog->writer = writer;
 	backlog->room = room;
 	backlog->size_limit = size_limit;
+	backlog->store_size = room + 2 * BACKLOG_RECORDS_MAX;
+	backlog->store = mmap(NULL, backlog->store_size, PROT_READ | PROT_WRITE,
+			      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (backlog->store == MAP_FAILED) {
+		error_errno(err, errno, "cannot get memory for writing the capture");
+		goto free_backlog;
+	}
 	backlog->tail = &backlog->first;
 	backlog->progress.written = capture_writer_size(writer);
 	pthread_mutex_init(&backlog->lock, NULL);
@@ -158,6 +177,8 @@ struct backlog *backlog_start(struct capture_writer *writer, size_t room, u64 si
 		return backlog;
 
 	error_errno(err, failure, "cannot start the thread that writes the capture");
+	munmap(backlog->store, backlog->store_size);
+free_backlog:
 	free(backlog);
 	return NULL;
 }
@@ -168,40 +189,62 @@ static bool is_crowded(const struct backlog *backlog)
 	       backlog->waiting_files >= WAITING_FILES_MAX;
 }
 
-static struct job *new_job(const void *bytes, size_t size, int fd)
-{
-	struct job *job = xmalloc_bytes(sizeof(*job) + size);
-
-	*job = (struct job){ .fd = fd, .size = size };
-	memcpy(job->bytes, bytes, size);
-	return job;
-}
-
-static void add_job(struct backlog *backlog, struct job *job)
+static void lock_when_uncrowded(struct backlog *backlog)
 {
 	pthread_mutex_lock(&backlog->lock);
 	while (is_crowded(backlog))
 		pthread_cond_wait(&backlog->changed, &backlog->lock);
+}
+
+static void add_job(struct backlog *backlog, struct job *job)
+{
+	lock_when_uncrowded(backlog);
 	*backlog->tail = job;
 	backlog->tail = &job->next;
 	backlog->waiting_bytes += job->size;
 	backlog->waiting_files += job->fd >= 0;
-	pthread_cond_broadcast(&backlog->changed);
 	pthread_mutex_unlock(&backlog->lock);
+	/* Unlocked, or the thread would wake only to wait for the lock. */
+	pthread_cond_broadcast(&backlog->changed);
 }
 
-void backlog_add_records(struct backlog *backlog, const void *records, size_t size)
+void *backlog_reserve(struct backlog *backlog)
 {
-	add_job(backlog, new_job(records, size, -1));
+	bool empty;
+
+	lock_when_uncrowded(backlog);
+	empty = !backlog->first;
+	pthread_mutex_unlock(&backlog->lock);
+
+	/* While the writing keeps up, the same few pages serve again and again. */
+	if (empty || backlog->store_size - backlog->next < BACKLOG_RECORDS_MAX)
+		backlog->next = 0;
+	if (empty && backlog->touched > RESIDENT_SIZE) {
+		madvise(backlog->store + RESIDENT_SIZE, backlog->touched - RESIDENT_SIZE,
+			MADV_DONTNEED);
+		backlog->touched = RESIDENT_SIZE;
+	}
+	return backlog->store + backlog->next;
+}
+
+void backlog_add_records(struct backlog *backlog, size_t size)
+{
+	struct job *job = xmalloc_bytes(sizeof(*job));
+
+	*job = (struct job){ .fd = -1, .records = backlog->store + backlog->next, .size = size };
+	backlog->next += size;
+	backlog->touched = max(backlog->touched, backlog->next);
+	add_job(backlog, job);
 }
 
 void backlog_add_file(struct backlog *backlog, const struct capture_blob *blob, int fd,
 		      bool may_grow)
 {
-	struct job *job = new_job(blob->name, strlen(blob->name) + 1, fd);
+	size_t size = strlen(blob->name) + 1;
+	struct job *job = xmalloc_bytes(sizeof(*job) + size);
 
-	job->blob = *blob;
-	job->blob.name = job->bytes;
+	*job = (struct job){ .fd = fd, .blob = *blob, .size = size };
+	job->blob.name = memcpy(job->name, blob->name, size);
 	job->modified = last_modified(fd);
 	job->may_grow = may_grow;
 	add_job(backlog, job);
@@ -231,6 +274,7 @@ struct backlog_progress backlog_finish(struct backlog *backlog)
 	progress = backlog->progress;
 	pthread_cond_destroy(&backlog->changed);
 	pthread_mutex_destroy(&backlog->lock);
+	munmap(backlog->store, backlog->store_size);
 	free(backlog);
 	return progress;
 }

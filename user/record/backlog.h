@@ -9,6 +9,8 @@
 
 #include "capture/writer.h"
 
+#define BACKLOG_RECORDS_MAX	(1 << 20)
+
 struct backlog;
 
 struct backlog_progress {
@@ -27,10 +29,14 @@ struct backlog *backlog_start(struct capture_writer *writer, size_t room, u64 si
 			      struct error *err);
 
 /*
- * These copy what they are given, and take over @fd. They block while it is crowded.
- * A file that changes before its turn counts as unreadable, unless it @may_grow.
+ * Records are not copied: put up to BACKLOG_RECORDS_MAX bytes where backlog_reserve()
+ * says, and then add them, or don't. Files may be added between the two.
+ *
+ * These three are for one thread, and block while it is crowded.
  */
-void backlog_add_records(struct backlog *backlog, const void *records, size_t size);
+void *backlog_reserve(struct backlog *backlog);
+void backlog_add_records(struct backlog *backlog, size_t size);
+/* Takes over @fd. A file that changes before its turn counts as unreadable, unless it @may_grow. */
 void backlog_add_file(struct backlog *backlog, const struct capture_blob *blob, int fd,
 		      bool may_grow);
 

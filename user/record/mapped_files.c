@@ -309,19 +309,34 @@ static void note_own_record(struct mapped_files *files, const struct ptdev_recor
 		wake(files, ((const struct ptdev_record_trigger *)record)->pid);
 }
 
+/* Returns the bytes in a run of samples of one process. Nearly all records pass through here. */
+static size_t span_of_samples(const void *records, size_t size)
+{
+	const struct sample_start *first = records, *sample = first;
+
+	while (size >= sizeof(*sample) && sample->header.type == PERF_RECORD_SAMPLE &&
+	       sample->pid == first->pid && sample->header.size && sample->header.size <= size) {
+		size -= sample->header.size;
+		sample = (const void *)sample + sample->header.size;
+	}
+	return (const void *)sample - records;
+}
+
 void mapped_files_scan(struct mapped_files *files, const void *records, size_t size)
 {
 	for (size_t span; (span = capture_record_span(records, size));
 	     records += span, size -= span) {
 		const struct perf_header *header = records;
 
-		if (header->type == PERF_RECORD_SAMPLE)
+		if (header->type == PERF_RECORD_SAMPLE) {
 			wake(files, ((const struct sample_start *)records)->pid);
-		else if (header->type == PTDEV_RECORD_TYPE)
+			span = max(span, span_of_samples(records, size));
+		} else if (header->type == PTDEV_RECORD_TYPE) {
 			note_own_record(files, records);
-		else if (header->type < PERF_RECORD_HEADER_ATTR &&
-			 header->size >= sizeof(*header) + sizeof(struct sample_id))
+		} else if (header->type < PERF_RECORD_HEADER_ATTR &&
+			   header->size >= sizeof(*header) + sizeof(struct sample_id)) {
 			note_perf_record(files, header);
+		}
 	}
 }
 
