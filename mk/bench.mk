@@ -4,10 +4,10 @@
 # for them. "make bench B=decode" runs one. See docs/performance.md.
 
 BENCH_TOOLS := $(patsubst %.c,$(BUILD)/%,$(wildcard selftests/bench/*.c))
-BENCHMARKS := $(notdir $(filter-out %.c %.h %.sh,$(sort $(wildcard selftests/bench/*))))
+BENCHMARKS := $(notdir $(filter-out %.c %.h %.sh %/counter,$(sort $(wildcard selftests/bench/*))))
 
 .PHONY: bench bench-tools
-bench-tools: $(BENCH_TOOLS)
+bench-tools: $(BENCH_TOOLS) $(BUILD)/selftests/bench/counter.so
 
 bench: deps
 	@$(MAKE) -s user softpt workloads bench-tools >&2
@@ -17,3 +17,9 @@ bench: deps
 
 $(BENCH_TOOLS): %: %.o $(BUILD)/core.a
 	@$(CC) $(USER_CFLAGS) $(LDFLAGS) -o $@ $^ $(USER_LDLIBS)
+
+$(BUILD)/selftests/bench/counter.so: $(wildcard selftests/bench/counter/*) \
+				     selftests/vm/softpt/plugin/qemu.h
+	@mkdir -p $(@D)
+	@echo '  CC      $@'
+	@$(CC) $(SOFTPT_CFLAGS) -fPIC -fvisibility=hidden -shared -pthread -o $@ $(filter %.c,$^)
