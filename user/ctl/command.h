@@ -42,6 +42,7 @@ struct command {
 extern const struct command doctor_command;
 extern const struct command record_command;
 extern const struct command stat_command;
+extern const struct command overhead_command;
 extern const struct command start_command;
 extern const struct command status_command;
 extern const struct command list_command;

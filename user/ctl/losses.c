@@ -35,6 +35,12 @@ static u64 amount_of(const struct ptdev_losses *lost, const struct cause *cause)
 	return *(const u64 *)((const char *)lost + cause->offset);
 }
 
+void losses_add(struct ptdev_losses *sum, const struct ptdev_losses *lost)
+{
+	for (const struct cause *cause = causes; cause < causes + ARRAY_SIZE(causes); cause++)
+		*(u64 *)((char *)sum + cause->offset) += amount_of(lost, cause);
+}
+
 void losses_warn(const struct ptdev_losses *lost)
 {
 	for (const struct cause *cause = causes; cause < causes + ARRAY_SIZE(causes); cause++)

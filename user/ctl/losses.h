@@ -7,6 +7,8 @@
 
 #include "base/json.h"
 
+void losses_add(struct ptdev_losses *sum, const struct ptdev_losses *lost);
+
 /* A warning with the remedy, or a line of the status, for each cause that has struck. */
 void losses_warn(const struct ptdev_losses *lost);
 void losses_print(const struct ptdev_losses *lost, struct writer *out);

@@ -13,6 +13,7 @@ static const struct command *const commands[] = {
 	&doctor_command,
 	&record_command,
 	&stat_command,
+	&overhead_command,
 	&start_command,
 	&status_command,
 	&list_command,

@@ -1,11 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <poll.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "base/term.h"
 #include "base/text.h"
 #include "ctl/plan_options.h"
 #include "ctl/recorder.h"
@@ -13,10 +11,6 @@
 #include "ctl/watch.h"
 #include "record/retention.h"
 
-/* A ring that fills slowly wakes nobody. This bounds what a killed recording loses. */
-#define DRAIN_PERIOD_NS		(100 * NSEC_PER_MSEC)
-#define CROWDED_PERIOD_NS	(2 * NSEC_PER_MSEC)
-#define DRAIN_NICENESS		(-20)
 #define KEEP_MAX		100000
 
 enum {
@@ -114,28 +108,6 @@ static int parse_options(struct recording *recording, int argc, char **argv)
 	return plan_parse(&recording->plan, argc, argv, &own) ?: choose_mode(recording);
 }
 
-static void drain_until_end(struct watch *watch, struct assembly *assembly)
-{
-	u64 began = monotonic_ns();
-	struct error seen_again_at_finish;
-
-	while (!watch->ended) {
-		struct backlog_progress progress = assembly_progress(assembly);
-
-		if (progress.capped || progress.failed)
-			break;
-		term_progress("recording: %s in %s", text_size(progress.written).text,
-			      text_duration(monotonic_ns() - began).text);
-		if (progress.crowded)
-			watch_wait(watch, 0, CROWDED_PERIOD_NS);
-		else if (watch_wait(watch, POLLIN | POLLPRI, DRAIN_PERIOD_NS) & POLLPRI)
-			break;
-		if (!watch->ended && assembly_take_round(assembly, &seen_again_at_finish))
-			break;
-	}
-	term_progress_end();
-}
-
 static int record_stream(struct recording *recording)
 {
 	struct ptdev_recorder *recorder = recording->session.recorder;
@@ -144,14 +116,13 @@ static int record_stream(struct recording *recording)
 
 	if (saving_begin(&saving, recorder, recording->path, recording->size_limit))
 		return EXIT_FAILED;
-	/* For this thread alone: the command and the writing thread exist already. */
-	setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
+	saving_take_priority();
 	if (watch_begin(&recording->watch, &err)) {
 		saving_abort(&saving);
 		return command_fail(&err);
 	}
 
-	drain_until_end(&recording->watch, saving.assembly);
+	saving_stream(&saving, &recording->watch);
 	ptdev_recorder_disable(recorder);
 	return saving_finish(&saving, recorder);
 }

@@ -1,16 +1,24 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include <errno.h>
+#include <poll.h>
 #include <signal.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
+#include "base/term.h"
 #include "base/text.h"
 #include "ctl/losses.h"
 #include "ctl/recorder.h"
 #include "ctl/saving.h"
 #include "record/device.h"
 
-#define CAPTURE_MODE	0600
+#define CAPTURE_MODE		0600
+/* A ring that fills slowly wakes nobody. This bounds what a killed recording loses. */
+#define DRAIN_PERIOD_NS		(100 * NSEC_PER_MSEC)
+#define CROWDED_PERIOD_NS	(2 * NSEC_PER_MSEC)
+#define DRAIN_NICENESS		(-20)
 
 int saving_check_path(const char *path)
 {
@@ -70,6 +78,35 @@ int saving_begin(struct saving *saving, struct ptdev_recorder *recorder, const c
 	}
 	saving_warn_of_kernel(&no_kernel);
 	return EXIT_DONE;
+}
+
+void saving_take_priority(void)
+{
+	setpriority(PRIO_PROCESS, 0, DRAIN_NICENESS);
+}
+
+void saving_stream(struct saving *saving, struct watch *watch)
+{
+	struct assembly *assembly = saving->assembly;
+	u64 began = monotonic_ns();
+	struct error seen_again_at_finish;
+
+	while (!watch->ended) {
+		struct backlog_progress progress = assembly_progress(assembly);
+
+		if (progress.capped || progress.failed)
+			break;
+		if (!saving->quiet)
+			term_progress("recording: %s in %s", text_size(progress.written).text,
+				      text_duration(monotonic_ns() - began).text);
+		if (progress.crowded)
+			watch_wait(watch, 0, CROWDED_PERIOD_NS);
+		else if (watch_wait(watch, POLLIN | POLLPRI, DRAIN_PERIOD_NS) & POLLPRI)
+			break;
+		if (!watch->ended && assembly_take_round(assembly, &seen_again_at_finish))
+			break;
+	}
+	term_progress_end();
 }
 
 void saving_abort(struct saving *saving)
@@ -133,8 +170,10 @@ int saving_finish(struct saving *saving, struct ptdev_recorder *recorder)
 		return command_fail(&err);
 	}
 	saving->size = report.size;
-	saving_warn_of_shortfalls(&report, recorder);
-	command_note("wrote %s to %s", text_size(report.size).text, name);
+	if (!saving->quiet) {
+		saving_warn_of_shortfalls(&report, recorder);
+		command_note("wrote %s to %s", text_size(report.size).text, name);
+	}
 	free(name);
 	return EXIT_DONE;
 }

@@ -4,6 +4,7 @@
 #define PTDEV_CTL_SAVING_H
 
 #include "base/outfile.h"
+#include "ctl/watch.h"
 #include "record/assembly.h"
 
 /* The functions report their own failures, and return an exit status. */
@@ -11,6 +12,7 @@ struct saving {
 	struct outfile file;
 	struct assembly *assembly;
 	u64 size;		/* once it is finished */
+	bool quiet;		/* tells only of failures; set it after saving_begin() */
 };
 
 /* Refuses a terminal, and a @path that could not be written later. */
@@ -18,6 +20,10 @@ int saving_check_path(const char *path);
 
 int saving_begin(struct saving *saving, struct ptdev_recorder *recorder, const char *path,
 		 u64 size_limit);
+/* For the calling thread alone, so call it once the command and the writing thread exist. */
+void saving_take_priority(void);
+/* Drains a stream until @watch ends, the recorder halts, or the file is full or fails. */
+void saving_stream(struct saving *saving, struct watch *watch);
 /* Takes what the recorder has left, completes the file, and tells what was lost. */
 int saving_finish(struct saving *saving, struct ptdev_recorder *recorder);
 /* For a recording that never began: leaves no file. */

@@ -12,8 +12,6 @@
 
 /* timeout(1) and terminals send a signal twice in quick succession, with no impatience meant. */
 #define IMPATIENCE_NS		(5 * NSEC_PER_SEC)
-/* For a command that is about to end anyway: it has crashed, or got the Ctrl-C too. */
-#define COMMAND_GRACE_MS	2000
 
 static int wakeup_fd = -1;
 static _Atomic u64 interrupted_at;

@@ -5,7 +5,9 @@
 
 #include "record/session.h"
 
-#define NO_TIME_LIMIT	(~0ULL)
+#define NO_TIME_LIMIT		(~0ULL)
+/* For a command that is about to end anyway: it has crashed, or got the Ctrl-C too. */
+#define COMMAND_GRACE_MS	2000
 
 #define WATCH_HELP								\
 	"  --duration TIME       end after that long\n"				\

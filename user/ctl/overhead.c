@@ -1,0 +1,257 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include <math.h>
+#include <unistd.h>
+
+#include "base/estimate.h"
+#include "base/table.h"
+#include "base/text.h"
+#include "ctl/losses.h"
+#include "ctl/plan_options.h"
+#include "ctl/saving.h"
+#include "ctl/status.h"
+#include "ctl/trial.h"
+#include "ctl/watch.h"
+
+#define DEFAULT_RUNS	10
+#define RUNS_MAX	100000
+
+enum {
+	OPTION_RUNS = OPTION_OWN,
+	OPTION_JSON,
+};
+
+/* Of all runs of one kind. */
+struct outcome {
+	struct estimate elapsed_ns, command_cpu_ns, tool_cpu_ns, bytes;
+	struct estimate added_ns;	/* to the bare run of the same round */
+	u64 freezes;
+	struct ptdev_losses lost;
+};
+
+struct comparison {
+	struct plan plan;
+	const char *path;
+	u64 runs;
+	bool json;
+	unsigned int kinds;	/* the first so many are tried */
+	struct outcome outcomes[TRIAL_KINDS];
+};
+
+static const char *const kind_names[] = {
+	[TRIAL_BARE] = "none",
+	[TRIAL_FLIGHT] = "flight",
+	[TRIAL_STREAM] = "stream",
+};
+
+static int take_option(void *context, int option, const char *value)
+{
+	struct comparison *comparison = context;
+
+	switch (option) {
+	case 'o':
+		comparison->path = value;
+		return 0;
+	case OPTION_RUNS:
+		return option_number("--runs", value, 2, RUNS_MAX, &comparison->runs);
+	case OPTION_JSON:
+		comparison->json = true;
+		return 0;
+	}
+	return 0;
+}
+
+static int parse_options(struct comparison *comparison, int argc, char **argv)
+{
+	static const struct option options[] = {
+		{ "output", required_argument, NULL, 'o' },
+		{ "runs", required_argument, NULL, OPTION_RUNS },
+		{ "json", no_argument, NULL, OPTION_JSON },
+		{}
+	};
+	const struct own_options own = { "o:", options, take_option, comparison };
+	struct plan *plan = &comparison->plan;
+	bool streams;
+
+	if (plan_parse(plan, argc, argv, &own))
+		return EXIT_USAGE;
+	if (!plan->command)
+		return command_usage("name the command to time, after --");
+	streams = !plan_has_action(plan, PTDEV_ACTION_FREEZE) && !plan->console_size;
+	if (comparison->path && !streams)
+		return command_usage("-o is for the stream, and --freeze-on and --console have none");
+	if (comparison->path && !strcmp(comparison->path, "-"))
+		return command_usage("standard output is for the results; give -o a file");
+	comparison->path = comparison->path ?: "/dev/null";
+	comparison->kinds = streams ? TRIAL_KINDS : TRIAL_STREAM;
+	return 0;
+}
+
+static void add_trial(struct outcome *outcome, const struct trial *trial, const struct trial *bare)
+{
+	estimate_add(&outcome->elapsed_ns, trial->elapsed_ns);
+	estimate_add(&outcome->added_ns, (double)trial->elapsed_ns - bare->elapsed_ns);
+	estimate_add(&outcome->command_cpu_ns, trial->command_cpu_ns);
+	estimate_add(&outcome->tool_cpu_ns, trial->tool_cpu_ns);
+	estimate_add(&outcome->bytes, trial->bytes);
+	outcome->freezes += trial->froze;
+	losses_add(&outcome->lost, &trial->lost);
+}
+
+/*
+ * Round 0 only fills the caches, and begins with a recording so that a wrong probe is
+ * refused at once. The order turns, as a run can pay for the one before it.
+ */
+static int run_round(struct comparison *comparison, u64 round)
+{
+	struct trial trials[TRIAL_KINDS];
+
+	for (unsigned int i = 0; i < comparison->kinds; i++) {
+		enum trial_kind kind = (TRIAL_FLIGHT + round + i) % comparison->kinds;
+
+		trials[kind] = (struct trial){
+			.kind = kind,
+			.path = comparison->path,
+			.warns = !round && !i,
+		};
+		if (trial_run(&trials[kind], &comparison->plan))
+			return EXIT_FAILED;
+	}
+	for (unsigned int kind = 0; round && kind < comparison->kinds; kind++)
+		add_trial(&comparison->outcomes[kind], &trials[kind], &trials[TRIAL_BARE]);
+	return EXIT_DONE;
+}
+
+static double percent_of_bare(const struct comparison *comparison, double ns)
+{
+	return 100 * ns / comparison->outcomes[TRIAL_BARE].elapsed_ns.mean;
+}
+
+static void print_json(const struct comparison *comparison, struct writer *out)
+{
+	struct json json = { .out = out };
+
+	for (unsigned int kind = 0; kind < comparison->kinds; kind++) {
+		const struct outcome *outcome = &comparison->outcomes[kind];
+
+		json_begin_object(&json, NULL);
+		json_string(&json, "recording", kind_names[kind]);
+		json_u64(&json, "runs", outcome->elapsed_ns.count);
+		json_u64(&json, "elapsed_ns", llround(outcome->elapsed_ns.mean));
+		json_double(&json, "overhead_percent",
+			    percent_of_bare(comparison, outcome->added_ns.mean));
+		json_double(&json, "margin_percent",
+			    percent_of_bare(comparison, estimate_margin(&outcome->added_ns)));
+		json_u64(&json, "command_cpu_ns", llround(outcome->command_cpu_ns.mean));
+		json_u64(&json, "tool_cpu_ns", llround(outcome->tool_cpu_ns.mean));
+		json_u64(&json, "bytes", llround(outcome->bytes.mean));
+		json_u64(&json, "freezes", outcome->freezes);
+		losses_json(&outcome->lost, &json, "lost");
+		json_end_object(&json);
+	}
+}
+
+static void add_row(struct table *table, const struct comparison *comparison, enum trial_kind kind)
+{
+	const struct outcome *outcome = &comparison->outcomes[kind];
+	double added = outcome->added_ns.mean, margin = estimate_margin(&outcome->added_ns);
+
+	table_add(table, "%s", kind_names[kind]);
+	table_add(table, "%s", text_duration(outcome->elapsed_ns.mean).text);
+	if (kind == TRIAL_BARE)
+		table_add(table, "%s", "");
+	else
+		table_add(table, "%+.1f%% +- %.1f%%", percent_of_bare(comparison, added),
+			  percent_of_bare(comparison, margin));
+	table_add(table, "%s", text_duration(outcome->command_cpu_ns.mean).text);
+	table_add(table, "%s", text_duration(outcome->tool_cpu_ns.mean).text);
+	table_add(table, "%s", kind == TRIAL_STREAM ? text_size(outcome->bytes.mean).text : "");
+	table_add(table, "%s", kind != TRIAL_BARE && fabs(added) <= margin ? "within the noise" : "");
+}
+
+static void print_table(const struct comparison *comparison, struct writer *out)
+{
+	struct table table;
+
+	table_init(&table, "recording|>elapsed|>overhead|>command CPU|>tool CPU|>capture|");
+	for (unsigned int kind = 0; kind < comparison->kinds; kind++)
+		add_row(&table, comparison, kind);
+	table_finish(&table, out);
+	writer_printf(out, "\nMeans of %s runs each; +- is the 95%% confidence interval.\n",
+		      text_count(comparison->runs).text);
+}
+
+/* A recorder that has stopped recording looks cheap. */
+static void warn_of_flattery(const struct comparison *comparison)
+{
+	u64 freezes = comparison->outcomes[TRIAL_FLIGHT].freezes;
+	struct ptdev_losses lost = {};
+
+	if (freezes)
+		command_warn("the recorder froze in %llu of %llu runs, and cost less from there on",
+			     freezes, comparison->runs);
+	for (unsigned int kind = 0; kind < comparison->kinds; kind++)
+		losses_add(&lost, &comparison->outcomes[kind].lost);
+	losses_warn(&lost);
+}
+
+static int compare(struct comparison *comparison)
+{
+	struct writer out;
+	struct error err;
+
+	if (watch_catch_signals(&err))
+		return command_fail(&err);
+	if (saving_check_path(comparison->path))
+		return EXIT_FAILED;
+	for (u64 round = 0; round <= comparison->runs; round++)
+		if (run_round(comparison, round))
+			return EXIT_FAILED;
+
+	writer_init(&out, STDOUT_FILENO);
+	if (comparison->json)
+		print_json(comparison, &out);
+	else
+		print_table(comparison, &out);
+	if (finish_stdout(&out))
+		return EXIT_FAILED;
+	warn_of_flattery(comparison);
+	return EXIT_DONE;
+}
+
+static int run_overhead(int argc, char **argv)
+{
+	char *name = xformat("overhead-%d", getpid());
+	struct comparison comparison = {
+		.plan = { .name = name, .stdout_taken = true },
+		.runs = DEFAULT_RUNS,
+	};
+	int status = parse_options(&comparison, argc, argv) ?: compare(&comparison);
+
+	plan_free(&comparison.plan);
+	free(name);
+	return status;
+}
+
+const struct command overhead_command = {
+	.name = "overhead",
+	.summary = "measure how much recording slows a command on this machine",
+	.usage = "[WHAT] [WHERE] [TRIGGERS] [OPTIONS] -- COMMAND...",
+	.help = {
+		"It runs COMMAND again and again, in turn with no recording, with a flight recorder\n"
+		"as 'start' makes it, and with a stream as 'record' makes it, and compares the times.\n"
+		"COMMAND must succeed, and do the same work each time; its output goes to standard\n"
+		"error. With --freeze-on or --console there is no stream.\n",
+		"  --runs N              of each kind, after one that is not counted (10)\n"
+		"  -o, --output FILE     where the stream goes, to include the disk's cost (/dev/null)\n"
+		"  -n, --name NAME       of the recorders (overhead-PID)\n"
+		"  --json                one object a line for none, flight and stream: recording, runs,\n"
+		"                        elapsed_ns, overhead_percent, margin_percent, command_cpu_ns,\n"
+		"                        tool_cpu_ns, bytes, freezes, lost\n",
+		plan_help_what,
+		plan_help_where,
+		plan_help_triggers,
+	},
+	.example = "ptdev-ctl overhead --user -- gzip -k -f big.log\n"
+		   "ptdev-ctl overhead -p 4242 --freeze-on 'slow:handle>5ms' -- ./load-test",
+	.run = run_overhead,
+};
