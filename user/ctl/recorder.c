@@ -74,6 +74,14 @@ static void warn_of_other_release(void)
 			     module.release, PTDEV_VERSION, "reload the module after an upgrade");
 }
 
+void session_warn(const struct session *session)
+{
+	if (*session->warning.text)
+		command_warn("%s", session->warning.text);
+	if (session->fell_back)
+		command_note("this machine has no Intel PT: sampling the CPU clock with call chains");
+}
+
 int session_begin(struct session *session, struct error *err)
 {
 	int ret;
@@ -83,10 +91,7 @@ int session_begin(struct session *session, struct error *err)
 	if (ret)
 		return ret;
 
-	if (*session->warning.text)
-		command_warn("%s", session->warning.text);
-	if (session->fell_back)
-		command_note("this machine has no Intel PT: sampling the CPU clock with call chains");
+	session_warn(session);
 	/* Scripts wait for exactly this line. */
 	if (session->plan->mode != PTDEV_MODE_COUNT)
 		fputs("recording started\n", stderr);

@@ -26,6 +26,9 @@ void recorder_options(int argc, char **argv, const char **name, const struct opt
 /* Returns 0, or reports an argument that follows the options and returns EXIT_USAGE. */
 int no_more_arguments(int argc, char **argv);
 
+/* Tells where the recording is not what the user may think. session_begin() does it too. */
+void session_warn(const struct session *session);
+
 /* Enables a new recorder, says so, and lets the command run. */
 int session_begin(struct session *session, struct error *err);
 

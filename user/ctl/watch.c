@@ -66,6 +66,11 @@ int watch_catch_signals(struct error *err)
 	return 0;
 }
 
+bool watch_interrupted(void)
+{
+	return interrupted_at;
+}
+
 int watch_begin(struct watch *watch, struct error *err)
 {
 	int ret;

@@ -29,6 +29,7 @@ struct watch {
  * is stuck on its output, another of them a few seconds later kills it.
  */
 int watch_catch_signals(struct error *err);
+bool watch_interrupted(void);
 
 /* session_begin(), and the start of the duration. */
 int watch_begin(struct watch *watch, struct error *err);
