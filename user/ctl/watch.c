@@ -85,8 +85,10 @@ int watch_begin(struct watch *watch, struct error *err)
 short watch_wait(struct watch *watch, short events, u64 timeout_ns)
 {
 	struct session *session = watch->session;
+	/* "overhead" also watches a command that nothing records. */
+	int recorder_fd = session->recorder ? ptdev_recorder_fd(session->recorder) : -1;
 	struct pollfd fds[] = {
-		{ .fd = ptdev_recorder_fd(session->recorder), .events = events },
+		{ .fd = recorder_fd, .events = events },
 		{ .fd = wakeup_fd, .events = POLLIN },
 	};
 	u64 ns = min(timeout_ns, time_until(watch->deadline));
