@@ -94,6 +94,8 @@ static long count_mapped_kb(void)
 		  read_field("/proc/self/status", "VmStk:");
 	struct mallinfo2 heap = mallinfo2();
 
+	/* The page on which uprobes step instructions stays until the process ends. */
+	kb -= count_lines("/proc/self/maps", "[uprobes]") * getpagesize() / 1024;
 	return kb - (heap.arena + heap.hblkhd) / 1024;
 }
 

@@ -13,7 +13,7 @@
  *	crash N				fork N children that die of SIGSEGV
  *
  * build: -O1 -no-pie
- * build puppet-small: -O1 -static -Wl,--gc-sections,--strip-debug
+ * build puppet-small: -O1 -fno-omit-frame-pointer -static -Wl,--gc-sections,--strip-debug
  */
 #include <pthread.h>
 #include <stdbool.h>
