@@ -72,6 +72,15 @@ static void run_child(const char *path, char *const argv[], int gate, bool stdou
 	_exit(EXIT_NOT_EXECUTED);
 }
 
+/* An inherited SIG_IGN would make the kernel discard a child's status. A handler stays. */
+static void stop_ignoring_children(void)
+{
+	struct sigaction action;
+
+	if (!sigaction(SIGCHLD, NULL, &action) && action.sa_handler == SIG_IGN)
+		signal(SIGCHLD, SIG_DFL);
+}
+
 int launch_prepare(struct launch *launch, char *const argv[], bool stdout_taken,
 		   struct error *err)
 {
@@ -96,8 +105,7 @@ int launch_prepare(struct launch *launch, char *const argv[], bool stdout_taken,
 		run_child(launch->path, argv, ends[1], stdout_taken);
 	}
 
-	/* An inherited SIG_IGN would make the kernel discard the child's status. */
-	signal(SIGCHLD, SIG_DFL);
+	stop_ignoring_children();
 	close(ends[1]);
 	launch->pid = pid;
 	launch->gate = ends[0];
