@@ -19,10 +19,18 @@
 #include <linux/mm.h>
 #include <linux/module.h>
 #include <linux/perf_event.h>
+#include <linux/sched/signal.h>
 #include <linux/smp.h>
 
 #ifdef HAVE_PANIC_NOTIFIER_H
 #include <linux/panic_notifier.h>
+#endif
+
+/* The kernel's own also accepts tasklist_lock, which a module cannot link to. */
+#ifdef CONFIG_PROVE_RCU_LIST
+#undef __for_each_thread
+#define __for_each_thread(signal, t) \
+	list_for_each_entry_rcu(t, &(signal)->thread_head, thread_node)
 #endif
 
 #ifndef HAVE_FILE_USER_PATH
