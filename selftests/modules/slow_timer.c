@@ -4,6 +4,8 @@
  * functions to the parameter; a timer then polls until it interrupts that thread
  * there, and stalls.
  */
+#include "compat.h"
+
 #include <linux/delay.h>
 #include <linux/hrtimer.h>
 #include <linux/module.h>
@@ -59,8 +61,7 @@ module_param_cb(address, &address_ops, NULL, 0200);
 
 static int __init slow_timer_init(void)
 {
-	hrtimer_init(&timer, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
-	timer.function = slow_timer_handler;
+	hrtimer_setup(&timer, slow_timer_handler, CLOCK_MONOTONIC, HRTIMER_MODE_REL_PINNED_HARD);
 	return 0;
 }
 module_init(slow_timer_init);
