@@ -9,6 +9,8 @@
 #ifndef PTDEV_BASE_TEXT_H
 #define PTDEV_BASE_TEXT_H
 
+#include <string.h>
+
 #include "base/writer.h"
 
 #define NO_BREAK_SPACE	"\xc2\xa0"
@@ -38,6 +40,11 @@ struct short_text text_percent(double part, double whole);	/* 12.3% */
 static inline const char *text_plural(u64 count)
 {
 	return count == 1 ? "" : "s";
+}
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return !strncmp(text, prefix, strlen(prefix));
 }
 
 #endif

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/sort.h"
+#include "base/text.h"
 #include "image/symtab.h"
 
 #define NAME_BLOCK_SIZE		(64 * 1024)
@@ -97,11 +98,6 @@ void symtab_add_boundary(struct symtab *symtab, u64 address)
 	};
 }
 
-static bool starts_with(const char *name, const char *prefix)
-{
-	return !strncmp(name, prefix, strlen(prefix));
-}
-
 /* Linker scripts and module_init() put such names on top of real functions. */
 static bool is_marker(const char *name)
 {
@@ -109,9 +105,10 @@ static bool is_marker(const char *name)
 
 	if (!strcmp(name, "init_module") || !strcmp(name, "cleanup_module"))
 		return true;
-	return starts_with(name, "__") &&
-	       (starts_with(name, "__start_") || starts_with(name, "__stop_") ||
-		starts_with(name, "__end_") || !strcmp(last, "_start") || !strcmp(last, "_end") ||
+	return text_starts_with(name, "__") &&
+	       (text_starts_with(name, "__start_") || text_starts_with(name, "__stop_") ||
+		text_starts_with(name, "__end_") ||
+		!strcmp(last, "_start") || !strcmp(last, "_end") ||
 		!strcmp(last, "_begin") || !strcmp(last, "_array"));
 }
 

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/alloc.h"
+#include "base/text.h"
 #include "record/bpf_predicate.h"
 #include "record/candidates.h"
 
@@ -54,9 +55,13 @@ static const char *verdict(char *log)
 {
 	const char *last = NULL;
 
-	for (char *line; (line = strsep(&log, "\n")); )
-		if (*line && strncmp(line, "processed ", 10))
+	for (char *line; (line = strsep(&log, "\n")); ) {
+		/* Newer kernels go on from there, to explain it over many lines. */
+		if (last && text_starts_with(line, "Verification failed:"))
+			break;
+		if (*line && !text_starts_with(line, "processed "))
 			last = line;
+	}
 	return last;
 }
 
