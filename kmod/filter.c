@@ -277,11 +277,13 @@ static int set_ranges(struct ptdev_counter *counter, const struct ptdev_filters 
 	char text[PTDEV_LOAN_FILES * 80] = "";
 	struct ptdev_loan loan = {};
 	unsigned int i, count = 0;
+	bool in_memory = false;
 	int ret = 0;
 
 	for (i = 0; filters && i < filters->count && !ret; i++) {
 		if (!is_range(&filters->items[i].spec))
 			continue;
+		in_memory |= !filters->items[i].file;
 		if (count++ == limit)
 			ret = ptdev_fail(err, E2BIG, "this CPU's PT has %u address ranges", limit);
 		ret = ret ?: format_range(text, sizeof(text), &filters->items[i], &loan);
@@ -294,6 +296,10 @@ static int set_ranges(struct ptdev_counter *counter, const struct ptdev_filters 
 	}
 
 	ret = set_perf_filter(counter, &loan, text);
+	/* perf once took each range that names no file for one of the kernel's. */
+	if (ret == -EINVAL && counter->event->attr.exclude_kernel && in_memory)
+		return ptdev_fail(err, EINVAL,
+				  "on this kernel a range needs its file, or a trace of the kernel too");
 	if (ret && !ptdev_is_shortage(ret))
 		return ptdev_fail(err, -ret, ret == -ENOENT ? "a range in a file needs /proc" :
 							      "the PT driver refuses the ranges");

@@ -208,6 +208,15 @@ struct ptdev_probe trace_probe(void)
 	};
 }
 
+/* On Linux 5.10, only this takes a range that names no file. */
+struct ptdev_probe trace_probe_with_kernel(void)
+{
+	struct ptdev_probe probe = trace_probe();
+
+	probe.flags &= ~PTDEV_PROBE_NO_KERNEL;
+	return probe;
+}
+
 struct ptdev_probe kprobe_on(const char *symbol, enum ptdev_action action)
 {
 	return (struct ptdev_probe){

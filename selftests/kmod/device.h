@@ -55,6 +55,7 @@ struct ptdev_probe hit_probe(enum ptdev_action action);
 void hit(int times);
 struct ptdev_probe clock_probe(void);
 struct ptdev_probe trace_probe(void);
+struct ptdev_probe trace_probe_with_kernel(void);
 struct ptdev_probe kprobe_on(const char *symbol, enum ptdev_action action);
 struct ptdev_probe uprobe_on(void *function, enum ptdev_action action);
 struct ptdev_probe tracepoint_probe(const char *path, enum ptdev_action action);

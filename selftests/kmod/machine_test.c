@@ -53,12 +53,16 @@ FIXTURE_TEARDOWN(machine)
 
 MACHINE(trace_and_uprobe_go_on_after_a_suspend)
 {
-	struct ptdev_probe probes[] = { trace_probe(), uprobe_on(probed, PTDEV_ACTION_FREEZE) };
+	struct ptdev_probe probes[] = {
+		trace_probe_with_kernel(), uprobe_on(probed, PTDEV_ACTION_FREEZE),
+	};
 	struct ptdev_filter only = { .start = ADDRESS(probed), .size = 1 };
+	struct ptdev_create create = all_cpus();
 	struct haul haul = {};
 	int fd, waited;
 
-	fd = create_recorder(all_cpus());
+	create.flags |= PTDEV_RECORDER_KERNEL;
+	fd = create_recorder(create);
 	ASSERT_EQ(add_probes(fd, probes, 2) ?: set_filters(fd, &only, 1), 0);
 	ASSERT_EQ(control(fd, PTDEV_IOC_ENABLE, 0), 0);
 	ASSERT_EQ(suspend_and_resume(NULL), 1);

@@ -7,6 +7,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <linux/capability.h>
+#include <sys/utsname.h>
 #include <kselftest_harness.h>
 
 #include "device.h"
@@ -177,10 +178,13 @@ TEST(bad_probes)
 
 TEST(bad_filters)
 {
-	struct ptdev_probe probes[] = { trace_probe(), clock_probe() };
-	int i, fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), probes, 2);
+	struct ptdev_probe probes[] = { trace_probe_with_kernel(), clock_probe() };
+	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
 	struct ptdev_filter ranges[9];
+	int i, fd;
 
+	create.flags |= PTDEV_RECORDER_KERNEL;
+	fd = start_recorder(create, probes, 2);
 	for (i = 0; i < ARRAY_SIZE(ranges); i++)
 		ranges[i] = (struct ptdev_filter){ .start = 0x10000 * (i + 1), .size = 16 };
 	ASSERT_EQ(set_filters(fd, ranges, 1), 0);
@@ -203,6 +207,20 @@ TEST(bad_filters)
 	EXPECT_EQ(request(fd, PTDEV_IOC_SET_FILTERS, &(struct ptdev_set_filters){ .flags = 1 }),
 		  -EINVAL);
 	EXPECT_EQ(recorder_now(fd).filter_count, 1);
+}
+
+TEST(a_user_range_in_memory_is_taken_or_explained)
+{
+	struct ptdev_filter range = { .start = ADDRESS(hit), .size = 1 };
+	struct ptdev_probe trace = trace_probe();
+	int fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), &trace, 1);
+	struct utsname kernel;
+	bool refuses;
+
+	ASSERT_EQ(uname(&kernel), 0);
+	refuses = !strncmp(kernel.release, "5.10.", strlen("5.10."));
+	EXPECT_EQ(set_filters(fd, &range, 1), refuses ? -EINVAL : 0);
+	EXPECT_EQ(!!strstr(last_error(fd).text, "needs its file"), refuses);
 }
 
 TEST(bad_controls)
