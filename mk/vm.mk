@@ -4,7 +4,7 @@
 
 # KERNEL is the name of one of Debian's kernels, or the path of a kernel build.
 OWN_KERNEL := $(if $(findstring /,$(KERNEL)),$(KERNEL))
-GUEST_KERNEL := $(if $(OWN_KERNEL),own,$(or $(KERNEL),6.1))
+GUEST_KERNEL := $(if $(OWN_KERNEL),own,$(or $(firstword $(KERNEL)),6.1))
 MATRIX := 5.10 6.1 6.1-rt 6.12 6.12-rt 7
 GUEST := $(BUILD)/kernel-$(GUEST_KERNEL)
 UNIT := $(BUILD)/selftests/vm

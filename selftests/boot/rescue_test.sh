@@ -21,6 +21,13 @@ last_stack()
 			END { print last }'
 }
 
+# rescue_dump ARGUMENT...: before Linux 6.0, a dump does not lead to the kernel's symbols.
+rescue_dump()
+{
+	! is_linux_5_10 || set -- --kallsyms "$CRASH"/kallsyms "$@"
+	ptdev-ctl rescue "$@"
+}
+
 assert_whole_story()
 {
 	last_stack "$1" panic >stack
@@ -35,6 +42,7 @@ test_elf_dump()
 {
 	# shellcheck disable=SC2016 # for the guest to expand
 	vm_run --memory 320M --expect-panic --dump-elf core --dump-kdump kdump --console log '
+		[[ $KERNEL != 5.10 ]] || dd if=/proc/kallsyms of=kallsyms obs=1M conv=fsync
 		insmod $MODULES/crash_chain.ko
 		ptdev-ctl start -n samples -e cpu-clock -g --freeze-on panic
 		ptdev-ctl start -n box --kernel --buffer 512K --console 32K \
@@ -42,7 +50,7 @@ test_elf_dump()
 		taskset 2 dd if=/dev/zero of=/dev/null bs=1 &
 		until grep -Eq "^syscw: [0-9]{4}" /proc/$!/io; do sleep 0.1; done
 		taskset 1 bash -c "echo 1 >/sys/module/crash_chain/parameters/now"'
-	ptdev-ctl rescue core -o f.data 2>said
+	rescue_dump core -o f.data 2>said
 	assert_grep "several recorders" said
 	assert_grep "saved recorder 'box'" said
 	assert_eq "$(stat -c %a f.data)" 600
@@ -51,7 +59,7 @@ test_elf_dump()
 
 test_compressed_dump()
 {
-	ptdev-ctl rescue "$CRASH"/kdump -n box -o f.data
+	rescue_dump "$CRASH"/kdump -n box -o f.data
 	assert_same f.data "$CRASH"/f.data
 }
 
@@ -69,7 +77,7 @@ test_filtered_dump()
 
 	makedumpfile -F -l -d 31 "$CRASH"/core >flat 2>filtering
 	defer rm flat
-	ptdev-ctl rescue flat -n box -o f.data 2>said
+	rescue_dump flat -n box -o f.data 2>said
 	last_stack f.data panic >stack
 	assert_grep crash_chain_outer stack
 	# One that is older than the kernel misreads its page flags, and drops pages in use.
@@ -80,7 +88,7 @@ test_filtered_dump()
 
 test_samples()
 {
-	ptdev-ctl rescue "$CRASH"/core -n samples -o f.data
+	rescue_dump "$CRASH"/core -n samples -o f.data
 	ptdev-ctl decode f.data --format samples >samples
 	assert_grep 'do_syscall_64' samples
 }

@@ -13,6 +13,12 @@ need_unit()
 	[[ ${PTDEV_VM:-} && -d /sys/module/softpt ]] || skip "needs the software PT unit"
 }
 
+# In both halves of a suite. The docs of the VM say what that kernel lacks.
+is_linux_5_10()
+{
+	[[ ${KERNEL:-native} == 5.10 || (${KERNEL:-native} == native && $(uname -r) == 5.10.*) ]]
+}
+
 pt_load_profile()
 {
 	[[ ! -d /sys/module/softpt ]] || wait_until 10 rmmod softpt

@@ -18,6 +18,13 @@ start_recorder()
 	defer stop_if_left "$name"
 }
 
+# The range keeps all but the puppet, which is linked at a fixed address, out of the rings.
+start_puppet_recorder()
+{
+	is_linux_5_10 || set -- --user "$@"
+	start_recorder --filter addr:0x400000-0x500000 "$@"
+}
+
 # await_line EXTENDED_REGEX: reads the background recording's messages up to that one.
 await_line()
 {

@@ -138,13 +138,19 @@ check_predicate()
 
 record_example_predicate()
 {
-	ptdev-ctl record --user -o f.data -e page-faults \
-		--filter "bpf:$BUILD/user/bpf/first_touch.bpf.o" -- "$COUNTED" faults 1100
+	local record=(ptdev-ctl record --user -o f.data -e page-faults
+		      --filter "bpf:$BUILD/user/bpf/first_touch.bpf.o" -- "$COUNTED" faults 1100)
+
+	if is_linux_5_10; then
+		assert_error 1 'only arrays and ring buffers' "${record[@]}"
+	else
+		"${record[@]}"
+	fi
 }
 
 check_example_predicate()
 {
-	assert_eq "$(pages f.data)" '000 200 400'
+	is_linux_5_10 || assert_eq "$(pages f.data)" '000 200 400'
 }
 
 # The filter goes to the trigger, which alone has that field.

@@ -103,7 +103,8 @@ check_kernel_code_that_changes()
 {
 	assert_exact
 	assert_threads_and_libraries
-	assert_grep '"__update_stats_wait_start"' calls
+	# What the key switches on. There it has no function of its own.
+	is_linux_5_10 || assert_grep '"__update_stats_wait_start"' calls
 	assert_calls 'bpf_prog_[0-9a-f]*_first' 1
 	assert_calls 'bpf_prog_[0-9a-f]*_second' 1
 	assert_calls passing_init 1

@@ -45,7 +45,8 @@ record_pipe()
 check_pipe()
 {
 	perf script -i - < <(cat f.data) >piped
-	assert_eq "$(grep -c 'sys_enter_write: .*count: 0x0*4d$' piped)" 5
+	# A perf that is too old for the kernel's format prints the bare fields.
+	assert_eq "$(grep -cE 'sys_enter_write: .*count(: 0x0*4d$|=(77|0x4d)\b)' piped)" 5
 	ptdev-ctl export - --format perf -o out < <(cat f.data)
 	perf script -i out >exported
 	assert_same exported piped

@@ -12,7 +12,8 @@
 record_many_times_the_ring()
 {
 	truth_start
-	ptdev-ctl record --user --per-thread --buffer 64K -o - -- "$WORKLOADS/puppet" \
+	# On a busy host, a reader on another virtual CPU would fall behind.
+	taskset -c 0 ptdev-ctl record --user --per-thread --buffer 64K -o - -- "$WORKLOADS/puppet" \
 		spin 0 paced 400 | cat >f.data
 	truth_stop
 }
@@ -55,12 +56,10 @@ check_stalled_reader()
 	ptdev-ctl decode f.data >text
 	assert_grep 'lost.* [0-9]+\.[0-9]{9}' text
 }
-
-# The range keeps all but the puppet, which is linked at a fixed address, out of the rings.
 record_long_after_wrapping()
 {
 	cp "$WORKLOADS/puppet" /tmp/veteran
-	start_recorder -e intel_pt/mtc=0,cyc=0/u --buffer 16K --filter addr:0x400000-0x500000
+	start_puppet_recorder -e intel_pt/mtc=0,cyc=0/ --buffer 16K
 	start_puppet a taskset -c 1 /tmp/veteran
 	rm /tmp/veteran
 	tell a nap 1

@@ -144,8 +144,8 @@ record_cgroup()
 	record_in_background --user --cgroup /ptdev-test -e intel_pt// -e cpu-clock -o f.data
 	tell a alpha 1
 	tell b beta 1
-	tell a spin 20
-	tell b spin 20
+	tell a spin 200
+	tell b spin 200
 	kill -TERM "$RECORDING"
 	await_recording
 	end_puppet b
@@ -182,7 +182,7 @@ run_on()
 record_hotplug()
 {
 	start_puppet a
-	start_recorder --user --filter "addr:0x400000-0x500000"
+	start_puppet_recorder
 	record_in_background --user -e cpu-clock -o samples.data
 	run_on 1 alpha 1
 	set_online 1 0

@@ -39,6 +39,7 @@ int enter_plugin(int n)
 #include <string.h>
 #include <unistd.h>
 #include <linux/bpf.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 
 #define ROUNDS	10
@@ -133,6 +134,8 @@ static void run_bpf(const char *name, int loops)
 	char packet[64] = "";
 	int fd;
 
+	/* Linux 5.10 charges a program to the same limit as the recorder's rings. */
+	setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ RLIM_INFINITY, RLIM_INFINITY });
 	load.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
 	load.insn_cnt = sizeof(insns) / sizeof(struct bpf_insn);
 	load.insns = (unsigned long)insns;
