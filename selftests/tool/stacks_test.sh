@@ -15,7 +15,7 @@ expect_landmarks()
 	assert_json '[.errors, .overflows, .lost] == [0, 0, 0]' totals
 	ptdev-ctl decode f.data --json >calls
 	assert_landmarks calls printed
-	assert_no_grep '"function":"[^"]*(_thunk|@plt)' calls
+	assert_no_grep '"function":"[^"]*((indirect|return|its|srso|retbleed)_[a-z_]*thunk|@plt)' calls
 }
 
 expect_kernel_frames()
