@@ -53,7 +53,7 @@ assert_module_for()
 
 assert_module_loaded_at_boot()
 {
-	journalctl -b -u systemd-modules-load >log
+	journalctl -b -t systemd-modules-load >log
 	assert_grep "Inserted module 'ptdev'" log
 }
 
