@@ -24,6 +24,7 @@
 #include "request.h"
 #include "ring.h"
 #include "sideband.h"
+#include "stream.h"
 #include "suspend.h"
 #include "trace.h"
 #include "trigger.h"
@@ -126,6 +127,8 @@ static void settle_work(struct work_struct *work)
 	mutex_lock(&rec->lock);
 	if (!rec->stopped) {
 		ptdev_recorder_settle(rec);
+		if (IS_ENABLED(CONFIG_PREEMPT_RT))
+			ptdev_stream_stop_full_traces(rec);
 		if (ptdev_journal_head(&rec->journal) != rec->journal.tail)
 			ptdev_recorder_wake_reader(rec);
 	}

@@ -59,7 +59,12 @@ static size_t records_size(const struct ptdev_ring *ring, const struct ptdev_pro
 
 static int data_woken(struct wait_queue_entry *entry, unsigned int mode, int flags, void *key)
 {
-	ptdev_recorder_wake_reader(entry->private);
+	struct ptdev_recorder *rec = entry->private;
+
+	ptdev_recorder_wake_reader(rec);
+	/* For ptdev_stream_stop_full_traces(). */
+	if (IS_ENABLED(CONFIG_PREEMPT_RT) && READ_ONCE(rec->trace))
+		queue_work(ptdev_workqueue, &rec->settle_work);
 	return 0;
 }
 

@@ -139,6 +139,15 @@ static void add_records(struct ptdev_recorder *rec, struct ptdev_ring *ring,
 	ring->inspected[kind] = buffer->tail + (end - first);
 }
 
+/* A ring that is full to the last byte refuses a start without a record. */
+static void check_room(struct ptdev_recorder *rec, struct ptdev_ring *ring, size_t unread)
+{
+	struct ptdev_buffer *buffer = ring->buffers[PTDEV_BUFFER_TRACE];
+
+	if (unread >= buffer->trace.size - 1)
+		begin_gap(rec, ring, ring->last_stop, buffer->trace_tail + unread);
+}
+
 static void add_trace(struct ptdev_recorder *rec, struct ptdev_ring *ring)
 {
 	struct ptdev_buffer *buffer = ring->buffers[PTDEV_BUFFER_TRACE];
@@ -147,9 +156,7 @@ static void add_trace(struct ptdev_recorder *rec, struct ptdev_ring *ring)
 	struct ptdev_part *part;
 
 	add_records(rec, ring, PTDEV_BUFFER_TRACE);
-	/* A ring that is full to the last byte refuses a start without a record. */
-	if (size >= buffer->trace.size - 1)
-		begin_gap(rec, ring, ring->last_stop, buffer->trace_tail + size);
+	check_room(rec, ring, size);
 	if (!size)
 		return;
 
@@ -166,6 +173,9 @@ static void find_stalled_traces(struct ptdev_recorder *rec)
 	struct ptdev_counter *counter;
 	struct ptdev_ring *ring;
 
+	if (!rec->trace || !rec->armed ||
+	    ptdev_attach_lost(rec->trace) == rec->trace->lost_reported)
+		return;
 	list_for_each_entry(counter, &rec->trace->counters, link) {
 		ring = counter->ring;
 		if (!counter->event->attr.enable_on_exec && ptdev_counter_is_stalled(counter) &&
@@ -173,6 +183,46 @@ static void find_stalled_traces(struct ptdev_recorder *rec)
 			begin_gap(rec, ring, ring->last_stop,
 				  ptdev_buffer_trace_head(ring->buffers[PTDEV_BUFFER_TRACE]));
 	}
+}
+
+/* Looks at the records that no round has seen yet, and leaves them unread. */
+static void inspect_ahead(struct ptdev_recorder *rec, struct ptdev_ring *ring)
+{
+	struct ptdev_buffer *buffer = ring->buffers[PTDEV_BUFFER_TRACE];
+	u64 *position = &ring->inspected[PTDEV_BUFFER_TRACE];
+	u64 end = buffer->tail + ptdev_buffer_unread(buffer);
+	const void *record;
+	size_t size;
+
+	for (*position = max(*position, buffer->tail); *position < end; *position += size) {
+		record = ptdev_area_at(&buffer->records, *position);
+		size = ptdev_whole_record(record, end - *position);
+		if (!size)
+			break;
+		inspect(rec, ring, PTDEV_BUFFER_TRACE, record, size);
+	}
+}
+
+/*
+ * perf may leave a task's trace enabled though its ring is full, and then wakes the reader
+ * each time that the task is scheduled in. Under PREEMPT_RT a thread does that waking, and
+ * so preempts the task, which never runs again. That must not wait for the reader.
+ */
+void ptdev_stream_stop_full_traces(struct ptdev_recorder *rec)
+{
+	struct ptdev_ring *ring;
+	size_t unread;
+
+	if (rec->mode != PTDEV_MODE_STREAM || !rec->armed)
+		return;
+	list_for_each_entry(ring, &rec->rings, link) {
+		if (!ring->buffers[PTDEV_BUFFER_TRACE])
+			continue;
+		unread = ptdev_buffer_unread_trace(ring->buffers[PTDEV_BUFFER_TRACE]);
+		inspect_ahead(rec, ring);
+		check_room(rec, ring, unread);
+	}
+	find_stalled_traces(rec);
 }
 
 static void report_lost(struct ptdev_probe_state *probe, u64 total, struct ptdev_records *out)
@@ -219,8 +269,7 @@ static int begin_round(struct ptdev_recorder *rec)
 		if (ring->buffers[PTDEV_BUFFER_TRACE])
 			add_trace(rec, ring);
 	}
-	if (rec->trace && rec->armed && ptdev_attach_lost(rec->trace) != rec->trace->lost_reported)
-		find_stalled_traces(rec);
+	find_stalled_traces(rec);
 	/* Final totals must include what these rings said. */
 	if (!ptdev_round_is_empty(&rec->round) && (!rec->armed || rec->ended))
 		rec->described = false;
