@@ -300,9 +300,11 @@ static int set_ranges(struct ptdev_counter *counter, const struct ptdev_filters 
 	if (ret == -EINVAL && counter->event->attr.exclude_kernel && in_memory)
 		return ptdev_fail(err, EINVAL,
 				  "on this kernel a range needs its file, or a trace of the kernel too");
+	if (ret == -ENOENT)
+		return ptdev_fail(err, ENOENT, "a range in a file needs /proc");
+	/* perf gives EINVAL for one of its allocations. */
 	if (ret && !ptdev_is_shortage(ret))
-		return ptdev_fail(err, -ret, ret == -ENOENT ? "a range in a file needs /proc" :
-							      "the PT driver refuses the ranges");
+		return ptdev_fail(err, -ret, "perf refuses the ranges, or has no memory for them");
 	return ret;
 }
 

@@ -210,6 +210,7 @@ static int on_kernel_return(struct kretprobe_instance *instance, struct pt_regs 
 int ptdev_hit_hook_returns(struct ptdev_probe_state *probe, struct ptdev_error *err)
 {
 	struct kretprobe *returns = &probe->returns;
+	int ret;
 
 	if (probe->symbol[0]) {
 		returns->kp.symbol_name = probe->symbol;
@@ -220,9 +221,11 @@ int ptdev_hit_hook_returns(struct ptdev_probe_state *probe, struct ptdev_error *
 	returns->entry_handler = on_kernel_entry;
 	returns->handler = on_kernel_return;
 	returns->maxactive = MAX_OPEN_KERNEL_CALLS;
-	if (!register_kretprobe(returns))
-		return 0;
-	returns->handler = NULL;
+	ret = register_kretprobe(returns);
+	if (ret)
+		returns->handler = NULL;
+	if (!ret || ptdev_is_shortage(ret))
+		return ret;
 	return ptdev_fail(err, EINVAL, "the return of that function cannot be probed");
 }
 

@@ -71,8 +71,10 @@ static void sweep(struct __test_metadata *_metadata, const struct step *step)
 		reached = ask_with_failure(step, fd, ++nth, &ret);
 		refused += ret < 0;
 		if (ret < 0) {
-			ASSERT_TRUE(reached);
-			EXPECT_TRUE(ret == -ENOMEM || ret == -EFAULT)
+			ASSERT_TRUE(reached)
+				TH_LOG("try %d gives %ld: %s", nth, ret, last_error(fd).text);
+			EXPECT_TRUE(ret == -ENOMEM || ret == -EFAULT ||
+				    strstr(last_error(fd).text, "no memory"))
 				TH_LOG("failure %d gives %ld: %s", nth, ret, last_error(fd).text);
 			ASSERT_GE(step->ask(fd), 0)
 				TH_LOG("after failure %d: %s", nth, last_error(fd).text);
