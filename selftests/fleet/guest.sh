@@ -51,10 +51,10 @@ assert_module_for()
 	assert_grep '^signer: +DKMS module signing key' info
 }
 
+# By modules-load.d, or by the service if that is installed and comes first.
 assert_module_loaded_at_boot()
 {
-	journalctl -b -t systemd-modules-load >log
-	assert_grep "Inserted module 'ptdev'" log
+	assert_eq "$(</sys/module/ptdev/initstate)" live
 }
 
 is_in_state()

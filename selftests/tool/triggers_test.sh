@@ -183,7 +183,7 @@ record_exit_freezes_samples()
 	start_puppet a
 	start_recorder --user -e cpu-clock -p "${PUPPET[a]}" --freeze-on exit
 	ptdev-ctl wait >cause &
-	tell a spin 50
+	tell a spin 500
 	end_puppet a
 	wait $!
 	ptdev-ctl snapshot -o f.data
