@@ -168,6 +168,8 @@ static void describe_ring(struct ptdev_recorder *rec, const struct ptdev_ring *r
 		record->flags |= PTDEV_RING_OFFLINE;
 	if (ring->wrapped)
 		record->flags |= PTDEV_RING_WRAPPED;
+	if (ring->forgetful)
+		record->flags |= PTDEV_RING_FORGETFUL;
 	if (sideband)
 		record->sideband_size = sideband->records.size;
 	if (samples) {

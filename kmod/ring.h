@@ -42,6 +42,7 @@ struct ptdev_ring {
 	/* For the snapshot that is being taken. */
 	u64 snapshot_bytes;
 	bool wrapped;
+	bool forgetful;
 };
 
 int ptdev_ring_connect(struct ptdev_probe_state *probe, struct ptdev_counter *counter,

@@ -104,6 +104,8 @@ static void copy_records(struct ring_copy *copy, enum ptdev_buffer_kind kind)
 	}
 	part->data = to;
 	copy->heads[kind] = head;
+	if (kind == PTDEV_BUFFER_TRACE)
+		copy->ring->forgetful = buffer->tail - head > buffer->records.size;
 }
 
 /*

@@ -182,7 +182,8 @@ run_on()
 record_hotplug()
 {
 	start_puppet a
-	start_puppet_recorder
+	# With room for the switches of a real-time kernel.
+	start_puppet_recorder --buffer 16M
 	record_in_background --user -e cpu-clock -o samples.data
 	run_on 1 alpha 1
 	set_online 1 0

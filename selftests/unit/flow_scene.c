@@ -104,19 +104,35 @@ void scene_map(struct scene *scene, s32 pid, u64 time, u64 address, const char *
 		     (struct sample_id){ .pid = pid, .time = time });
 }
 
+static struct ptdev_record own_header(u16 kind, u64 time, size_t size)
+{
+	return (struct ptdev_record){
+		.header = { .type = PTDEV_RECORD_TYPE, .size = size },
+		.magic = PTDEV_RECORD_MAGIC,
+		.version = PTDEV_RECORD_VERSION,
+		.kind = kind,
+		.time = time,
+	};
+}
+
+void scene_forget_switches(struct scene *scene, s32 cpu)
+{
+	struct ptdev_record_ring ring = {
+		.record = own_header(PTDEV_RECORD_RING, 1, sizeof(ring)),
+		.flags = PTDEV_RING_FORGETFUL,
+		.cpu = cpu,
+	};
+
+	check(!capture_writer_records(scene->writer, &ring, sizeof(ring), &err));
+}
+
 void scene_code(struct scene *scene, s32 pid, u64 time, u64 address, const void *bytes,
 		size_t size)
 {
 	size_t total = round_up(sizeof(struct ptdev_record_code) + size, 8);
 	struct ptdev_record_code *code = xzalloc(total);
 
-	code->record = (struct ptdev_record){
-		.header = { .type = PTDEV_RECORD_TYPE, .size = total },
-		.magic = PTDEV_RECORD_MAGIC,
-		.version = PTDEV_RECORD_VERSION,
-		.kind = PTDEV_RECORD_CODE,
-		.time = time,
-	};
+	code->record = own_header(PTDEV_RECORD_CODE, time, total);
 	code->address = address;
 	code->pid = pid;
 	code->bytes = (struct ptdev_span){ sizeof(*code), size };

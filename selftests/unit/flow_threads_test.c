@@ -114,6 +114,27 @@ TEST_F(threads, switches_are_counted_at_switch_to)
 		     story_by_perf(scene));
 }
 
+TEST_F(threads, trace_from_before_overwritten_switches_has_no_thread)
+{
+	struct scene *scene = begin(self, false);
+	struct encoder *pt = &self->pt;
+	struct seen seen;
+
+	scene_forget_switches(scene, 0);
+	scene_switch(scene, 0, 2 * MS, 7, 8);
+	for (int i = 1; i <= 3; i += 2) {
+		encode_header(pt, i * MS, 0);
+		encode_ip(pt, ppt_tip_pge, CODE + 0x19);
+		encode_ip(pt, ppt_tip_pgd, 0);
+	}
+	scene_ring(scene, 0, -1, pt);
+	scene_finish(scene);
+	scene_decode(scene, &seen, FLOW_DETAIL_INSNS, FLOW_ENGINE_WALKER, 1);
+	EXPECT_EQ(1, seen.errors);
+	EXPECT_EQ(1, seen.instructions);
+	seen_free(&seen);
+}
+
 TEST_F(threads, a_ring_begins_between_a_switch_record_and_the_switch)
 {
 	struct scene *scene = begin(self, true);

@@ -1,4 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include <linux/ptdev_record.h>
+
 #include "base/hash.h"
 #include "decode/switches.h"
 
@@ -129,6 +131,24 @@ static void add_record(struct builder *builder, const struct capture_record *rec
 	builder->started = true;
 }
 
+/* Where older switches were overwritten, the first one left does not tell who ran long before. */
+static void forget_first_threads(const struct capture *capture, const struct u64_map *by_cpu)
+{
+	struct capture_cursor *cursor = capture_cursor_new(capture, CAPTURE_OWN);
+	struct capture_record record;
+
+	while (capture_cursor_next(cursor, &record)) {
+		const struct ptdev_record_ring *ring = record.data;
+
+		if (record.kind != PTDEV_RECORD_RING || !(ring->flags & PTDEV_RING_FORGETFUL))
+			continue;
+		for (struct builder *each = u64_map_get(by_cpu, ring->cpu); each; each = each->next)
+			if (each->wide)
+				each->list->first = (struct running){ -1, -1, ring->cpu };
+	}
+	capture_cursor_free(cursor);
+}
+
 struct switch_list *switch_lists_new(const struct capture *capture, const struct images *images)
 {
 	size_t count = capture->traces.count;
@@ -168,6 +188,7 @@ struct switch_list *switch_lists_new(const struct capture *capture, const struct
 			add_record(builder, &record, false);
 	}
 	capture_cursor_free(cursor);
+	forget_first_threads(capture, &by_cpu);
 	u64_map_free(&by_cpu);
 	u64_map_free(&by_tid);
 	free(builders);

@@ -193,6 +193,7 @@ struct ptdev_record_filter {
 
 #define PTDEV_RING_OFFLINE	(1U << 0)	/* its CPU is not covered now */
 #define PTDEV_RING_WRAPPED	(1U << 1)	/* in a snapshot: trace was overwritten */
+#define PTDEV_RING_FORGETFUL	(1U << 2)	/* likewise, its oldest context switches */
 
 /* A ring has up to three areas. One with only sideband follows the kernel's code. */
 struct ptdev_record_ring {
