@@ -6,6 +6,7 @@
  */
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <kselftest_harness.h>
 
 #include "kmod/device.h"
@@ -26,7 +27,7 @@ static struct ptdev_probe probes[4];
 static unsigned int probe_count;
 static struct ptdev_filter filters[4];
 static unsigned int filter_count;
-static struct ptdev_get_file own_program;
+static struct ptdev_get_file held_file;
 static char answer[1 << 20];
 static int fail_nth;
 
@@ -207,7 +208,7 @@ static long ask_stop(int fd)
 
 static long ask_file(int fd)
 {
-	int file = request(fd, PTDEV_IOC_GET_FILE, &own_program);
+	int file = request(fd, PTDEV_IOC_GET_FILE, &held_file);
 
 	return file < 0 ? file : close(file);
 }
@@ -360,13 +361,17 @@ FAILURE(get_file)
 {
 	const struct mmap_record *mapping;
 	struct haul haul = {};
-	int fd = running();
+	/* Not on 9P, whose server disagrees with its client after a failed close. */
+	int fd = open("/tmp/held", O_RDWR | O_CREAT, 0600);
 
+	ASSERT_EQ(write(fd, "\xc3", 1), 1);
+	ASSERT_NE(mmap(NULL, 1, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), MAP_FAILED);
+	fd = running();
 	ASSERT_EQ(take_snapshot(fd, &haul), 0);
 	close(fd);
-	mapping = find_mapping(&haul, "failure_test");
+	mapping = find_mapping(&haul, "/tmp/held");
 	ASSERT_NE(mapping, NULL);
-	own_program = (struct ptdev_get_file){
+	held_file = (struct ptdev_get_file){
 		mapping->major, mapping->minor, mapping->inode, mapping->generation,
 	};
 	SWEEP(created, ask_file);

@@ -170,9 +170,8 @@ crash_on_second_kernel()
 	assert_recorder_survives dpkg --force-confold -i ./ptdev_*.deb
 	catch_a_crash
 
+	sed -i 's|^#metrics-file.*|metrics-file = /var/lib/ptdev/ptdev.prom|' /etc/ptdev/ptdev.conf
 	cat >>/etc/ptdev/ptdev.conf <<-END
-	[service]
-	metrics-file = /var/lib/ptdev/ptdev.prom
 	[profile cpu]
 	interval = 5s
 	END

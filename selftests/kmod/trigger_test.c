@@ -302,7 +302,7 @@ TEST(triggers_in_the_modules_own_path)
 		kprobe_on("queue_work_on", PTDEV_ACTION_PAUSE),
 		kprobe_on("ptdev_trace_sync_here", PTDEV_ACTION_RESUME),
 		kprobe_on("ptdev_hit", PTDEV_ACTION_RESUME),
-		kprobe_on("mutex_lock", PTDEV_ACTION_RESUME),
+		kprobe_on("mutex_unlock", PTDEV_ACTION_RESUME),
 		uprobe_on(mark_a, PTDEV_ACTION_FREEZE),
 	};
 	struct ptdev_create create = {
