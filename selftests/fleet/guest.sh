@@ -192,7 +192,7 @@ crash_on_second_kernel()
 	udevadm control --reload
 	udevadm trigger --settle /dev/ptdev
 	assert_eq "$(stat -c '%a %G' /dev/ptdev)" '660 ptdev'
-	assert_error 1 CAP_PERFMON setpriv --reuid nobody --regid ptdev --clear-groups ptdev-ctl start
+	assert_error 1 CAP_ setpriv --reuid nobody --regid ptdev --clear-groups ptdev-ctl start
 }
 
 key_not_enrolled()
