@@ -20,11 +20,14 @@ explain()
 # no cause are long, which makes the timer's tick a part of every one.
 record_causes()
 {
+	local buffer=16M
+
 	need_pt
+	[[ ${KERNEL:-} != debug ]] || buffer=64M
 	insmod "$MODULES/slow_timer.ko" stall_ms=300
 	defer rmmod slow_timer
 	# shellcheck disable=SC2016 # for the inner shell
-	ptdev-ctl record --overwrite --buffer 16M -o f.data -- dash -c '
+	ptdev-ctl record --overwrite --buffer "$buffer" -o f.data -- dash -c '
 		for run in "branch 60 100 150" "faults 60 100 60" "interrupt 60 100" "none 20 3000"
 		do
 			"$0" $run &
