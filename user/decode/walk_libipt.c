@@ -269,8 +269,10 @@ static void on_event(struct walker *w, const struct pt_event *event)
 		break;
 	case ptev_ptwrite:
 		take_item(w, ITEM_PTWRITE);
-		walk_ptwrite(w, event->ip_suppressed ? 0 : as->ptwrite.ip, as->ptwrite.payload,
-			     as->ptwrite.size);
+		/* Newer libipt leaves the address out if the trace does. */
+		walk_ptwrite(w, event->ip_suppressed ? w->reference.ptwrite : as->ptwrite.ip,
+			     as->ptwrite.payload, as->ptwrite.size);
+		w->reference.ptwrite = 0;
 		break;
 	default:
 		break;
@@ -296,6 +298,7 @@ static enum walk_stop on_instruction(struct walker *w, const struct pt_insn *ins
 	walk_watch(w, insn->ip);
 	walk_count(w, block, insn->ip, 1);
 	reference->expected = insn->ip + insn->size;
+	reference->ptwrite = insn->iclass == ptic_ptwrite ? insn->ip : 0;
 	if (block->exit == INSN_JUMP || block->exit == INSN_CALL)
 		reference->expected = insn->ip + block->next[1]->offset;
 	if (block->remap)

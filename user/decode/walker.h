@@ -77,6 +77,7 @@ struct reference {
 	const struct graph *graph;
 	u64 from, offset;
 	u64 expected;			/* the next address by our own reading of the trace */
+	u64 ptwrite;			/* the last instruction, if it is one without its packet */
 	u8 remap;			/* as in struct block, since the last branch */
 };
 
