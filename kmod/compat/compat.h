@@ -136,8 +136,8 @@ static inline struct perf_event_context *compat_task_context(struct task_struct 
 #define compat_sample_clear_filled(data, field)	((data)->sample_flags &= ~(u64)(field))
 #else
 #define compat_sample_has_address(data)	((void)(data), true)
-#define compat_sample_set_filled(data, field)	((void)(data))
-#define compat_sample_clear_filled(data, field)	((void)(data))
+#define compat_sample_set_filled(data, field)	((void)(data), (void)(field))
+#define compat_sample_clear_filled(data, field)	((void)(data), (void)(field))
 #endif
 
 #if !defined(CONFIG_KRETPROBES)

@@ -33,7 +33,7 @@ static void run(char **command)
 	pid_t pid;
 
 	if (posix_spawnp(&pid, command[0], NULL, NULL, command, environ))
-		errx(1, "cannot run %s", command[0]);
+		errx(1, "cannot start %s", command[0]);
 	if (waitpid(pid, &status, 0) < 0 || status)
 		errx(1, "%s has failed", command[0]);
 }

@@ -122,7 +122,7 @@ static void work(const char *kind, long count)
 			return;
 		}
 	}
-	errx(2, "unknown kind of work '%s'", kind);
+	errx(2, "unknown kind '%s'", kind);
 }
 
 int main(int argc, char **argv)

@@ -75,6 +75,7 @@ test_examples()
 	ptdev-ctl service check --syntax-only --config uncommented.conf >printed
 	assert_grep '^keep-slowest = 5$' printed
 
+	# shellcheck disable=SC2016 # Markdown's fences
 	sed -n '/^```ini/,/^```$/{/^```/!p}' "$MANUAL" >manual.conf
 	ptdev-ctl service check --config manual.conf >printed
 	assert_grep '^\[profile cpu\]$' printed

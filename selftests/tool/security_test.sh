@@ -19,8 +19,8 @@ open_the_machine()
 
 	defer chmod "$(stat -c %a /dev/ptdev)" /dev/ptdev
 	chmod 666 /dev/ptdev
-	defer sh -c "echo $(<$paranoia) >$paranoia"
-	echo -1 >$paranoia
+	defer sh -c "echo $(<"$paranoia") >$paranoia"
+	echo -1 >"$paranoia"
 
 	# The checkout may be in a private folder.
 	OPEN=$(mktemp -d)
@@ -102,7 +102,7 @@ record_private_files()
 	ptdev-ctl snapshot -o old.data
 	ptdev-ctl record --user --per-thread -o record.data -- "$WORKLOADS/freestanding"
 	for file in old.data record.data; do
-		assert_eq "$(stat -c %a $file)" 600 "the mode of $file"
+		assert_eq "$(stat -c %a "$file")" 600 "the mode of $file"
 	done
 }
 
@@ -112,7 +112,7 @@ check_private_files()
 
 	umask 0
 	for format in perfetto chrome pprof folded html perf; do
-		ptdev-ctl export record.data --format $format -o "export.$format"
+		ptdev-ctl export record.data --format "$format" -o "export.$format"
 	done
 	assert_eq "$(find . -maxdepth 1 -name 'export.*' -perm /077)" "" "what others can read"
 }

@@ -265,8 +265,8 @@ static struct binary *assemble(const char *lines)
 {
 	struct error err;
 
-	sketch_save("made.s", lines, strlen(lines));
-	return sketch_shell("cc -nostdlib -static -Wl,-e,0 -o made made.s") ?
+	sketch_save("source.s", lines, strlen(lines));
+	return sketch_shell("cc -nostdlib -static -Wl,-e,0 -o made source.s") ?
 	       binary_open("made", &err) : NULL;
 }
 

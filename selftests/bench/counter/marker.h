@@ -19,6 +19,7 @@ enum marker {
 /* nopl DISPLACEMENT(%rax) */
 #define MARKER_OPCODE	"\x0f\x1f\x80"
 
-#define put_marker(marker)	asm volatile("jmp 1f; 1: nopl %c0(%%rax)" : : "i" (marker) : "memory")
+#define put_marker(marker) \
+	({ asm volatile("jmp 1f; 1: nopl %c0(%%rax)" : : "i" (marker) : "memory"); })
 
 #endif
