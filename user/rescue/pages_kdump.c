@@ -33,7 +33,7 @@ struct kdump_pages {
 	u64 descriptors;		/* their offset in the file */
 	struct kdump_section info;
 	ZSTD_DCtx *zstd;
-	typeof(snappy_uncompress) (*unsnap);
+	snappy_status (*unsnap)(const char *packed, size_t packed_size, char *bytes, size_t *size);
 	struct cached_page cache[CACHED_PAGES];
 };
 
