@@ -3,7 +3,6 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <lzo/lzo1x.h>
-#include <snappy-c.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -33,7 +32,8 @@ struct kdump_pages {
 	u64 descriptors;		/* their offset in the file */
 	struct kdump_section info;
 	ZSTD_DCtx *zstd;
-	snappy_status (*unsnap)(const char *packed, size_t packed_size, char *bytes, size_t *size);
+	/* snappy_uncompress() */
+	unsigned int (*unsnap)(const char *packed, size_t packed_size, char *bytes, size_t *size);
 	struct cached_page cache[CACHED_PAGES];
 };
 
