@@ -293,7 +293,12 @@ TEST(signal_and_exit)
 }
 
 /* Each firing raises the interrupt whose handler runs the other trigger's function. */
-TEST(triggers_in_the_modules_own_path)
+FIXTURE(hot) {};
+FIXTURE_SETUP(hot) {}
+FIXTURE_TEARDOWN(hot) {}
+
+/* The debug kernel crawls under these probes. */
+TEST_F_TIMEOUT(hot, triggers_in_the_modules_own_path, 500)
 {
 	struct ptdev_probe probes[] = {
 		trace_probe(),
