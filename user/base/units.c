@@ -148,7 +148,7 @@ static int scan_quantity(const char *text, const struct unit *units, u64 *value)
 	}
 
 	/* Typeset text has a no-break space before a unit. */
-	if (!strncmp(next, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+	if (text_starts_with(next, NO_BREAK_SPACE))
 		next += strlen(NO_BREAK_SPACE);
 	unit = find_unit(skip_blanks(next), units);
 	if (!unit || (fraction && unit->scale == 1))

@@ -2,6 +2,7 @@
 #include <errno.h>
 #include <stdio.h>
 
+#include "base/text.h"
 #include "capture/description.h"
 
 #define MACHINE_PREFIX	"machine."
@@ -78,7 +79,7 @@ static void parse_note(struct description *description, char *note, size_t size)
 		if (!value)
 			continue;
 		*value++ = '\0';
-		if (!strncmp(key, MACHINE_PREFIX, strlen(MACHINE_PREFIX)))
+		if (text_starts_with(key, MACHINE_PREFIX))
 			set_machine_field(description, key, value);
 		else
 			*array_push(&description->settings) =

@@ -2,6 +2,7 @@
 /* perf's "tracing data", which is the start of a trace.dat file of version 6. */
 #include <stdio.h>
 
+#include "base/text.h"
 #include "capture/internal.h"
 #include "capture/tracepoints.h"
 
@@ -59,9 +60,9 @@ static void declare_field(struct tracepoint_field *field, char *declaration)
 	field->name = xformat("%.*s", (int)(end - name), name);
 	*name = '\0';
 
-	field->is_relative = !strncmp(declaration, "__rel_loc", strlen("__rel_loc"));
+	field->is_relative = text_starts_with(declaration, "__rel_loc");
 	field->is_dynamic = field->is_relative ||
-			    !strncmp(declaration, "__data_loc", strlen("__data_loc"));
+			    text_starts_with(declaration, "__data_loc");
 	field->is_array |= field->is_dynamic;
 	field->is_string = field->is_array && (strstr(declaration, "char") ||
 					       strstr(declaration, "u8") ||

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/utsname.h>
 
+#include "base/text.h"
 #include "image/locate.h"
 #include "image/model.h"
 
@@ -72,7 +73,7 @@ static enum object_kind kind_of(const char *path)
 	if (!strcmp(path, "[uprobes]"))
 		return OBJECT_UPROBES;
 	for (size_t i = 0; i < ARRAY_SIZE(anonymous); i++)
-		if (!strncmp(path, anonymous[i], strlen(anonymous[i])))
+		if (text_starts_with(path, anonymous[i]))
 			return OBJECT_ANONYMOUS;
 	return path[0] == '/' ? OBJECT_FILE : OBJECT_ANONYMOUS;
 }
@@ -105,7 +106,7 @@ struct object *files_object(struct images *images, const struct mapping *mapping
 		name = "[vdso32]";
 	else if (kind == OBJECT_VDSO)
 		blob = find_vdso(images);
-	if (kind == OBJECT_ANONYMOUS || !strncmp(name, "/memfd:", strlen("/memfd:")))
+	if (kind == OBJECT_ANONYMOUS || text_starts_with(name, "/memfd:"))
 		pid = mapping->pid;
 
 	key = xformat("%p %d %x:%x %llx %llx %s %s", blob, pid, mapping->major, mapping->minor,

@@ -6,6 +6,7 @@
  */
 #include <unistd.h>
 
+#include "base/text.h"
 #include "image/core.h"
 #include "image/model.h"
 
@@ -40,7 +41,7 @@ void kernel_note_mapping(struct images *images, const struct mapping *mapping)
 {
 	struct kernel *kernel = &images->kernel;
 	u64 start = mapping->start, end = start + mapping->length;
-	bool is_kernel = !strncmp(mapping->path, KERNEL_NAME, strlen(KERNEL_NAME));
+	bool is_kernel = text_starts_with(mapping->path, KERNEL_NAME);
 
 	if (is_kernel && mapping->offset) {
 		/* The name ends with a symbol, and the offset is its address. */

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "record/candidates.h"
 
 bool candidate_is_function(const struct symbol *symbol)
@@ -15,7 +16,7 @@ bool candidate_is_clone(const struct symbol *symbol, const char *name)
 	const char *suffix = strchr(symbol->name, '.');
 
 	return suffix && suffix - symbol->name == strlen(name) &&
-	       !strncmp(symbol->name, name, strlen(name)) && !strstr(suffix, ".part") &&
+	       text_starts_with(symbol->name, name) && !strstr(suffix, ".part") &&
 	       candidate_is_function(symbol);
 }
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "record/lex.h"
 
@@ -42,7 +43,7 @@ int lex_fail(struct lex *lex, const char *where, int code, const char *fmt, ...)
 
 bool lex_accept(struct lex *lex, const char *literal)
 {
-	if (strncmp(lex->at, literal, strlen(literal)))
+	if (!text_starts_with(lex->at, literal))
 		return false;
 	lex->at += strlen(literal);
 	return true;

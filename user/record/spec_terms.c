@@ -4,6 +4,7 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "record/pt_config.h"
 #include "record/spec_parse.h"
 
@@ -155,7 +156,7 @@ static const char *position_of(const char *list, const char *name)
 
 	while (name && *term != '/') {
 		term += strspn(term, ", ");
-		if (strcspn(term, "=,/") == strlen(name) && !strncmp(term, name, strlen(name)))
+		if (strcspn(term, "=,/") == strlen(name) && text_starts_with(term, name))
 			return term;
 		term += strcspn(term, ",/");
 	}

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <zlib.h>
 
+#include "base/text.h"
 #include "capture/own.h"
 #include "rescue/wreck.h"
 
@@ -153,10 +154,10 @@ static void take_line(struct salvage *salvage, struct printout *printout, const 
 {
 	const char *second = line + strcspn(line, " ");
 
-	if (!strncmp(second, " begin", strlen(" begin"))) {
+	if (text_starts_with(second, " begin")) {
 		close_printout(salvage, printout);
 		printout->open = true;
-	} else if (!strncmp(second, " end ", strlen(" end "))) {
+	} else if (text_starts_with(second, " end ")) {
 		extend(printout, min(strtoull(second + strlen(" end "), NULL, 16),
 				     (u64)printout->limit));
 		close_printout(salvage, printout);

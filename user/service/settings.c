@@ -38,7 +38,7 @@ static bool is_one_of(char c, const char *set)
 /* Text that was copied from a web page has no-break spaces where blanks were meant. */
 static size_t blank_at(const char *text)
 {
-	if (!strncmp(text, NO_BREAK_SPACE, strlen(NO_BREAK_SPACE)))
+	if (text_starts_with(text, NO_BREAK_SPACE))
 		return strlen(NO_BREAK_SPACE);
 	return is_one_of(*text, BLANKS);
 }
@@ -176,7 +176,7 @@ static int next_line(struct reader *reader)
 
 	whole = xformat("%.*s", (int)(at - start), start);
 	/* Files that were joined have a mark at the start of each part. */
-	for (start = skip_blanks(whole); !strncmp(start, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK));)
+	for (start = skip_blanks(whole); text_starts_with(start, BYTE_ORDER_MARK);)
 		start = skip_blanks(start + strlen(BYTE_ORDER_MARK));
 	free(reader->line);
 	reader->line = copy_trimmed(start, start + strlen(start));

@@ -132,7 +132,7 @@ static void expose_entry(const struct metric *metric, const struct tally_entry *
 static bool is_part_of(const struct metric *metric, const char *name)
 {
 	if (!strcmp(metric->type, "histogram"))
-		return !strncmp(name, metric->name, strlen(metric->name));
+		return text_starts_with(name, metric->name);
 	return !strcmp(name, metric->name);
 }
 
