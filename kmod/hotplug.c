@@ -12,6 +12,7 @@
 #include <linux/cred.h>
 #include <linux/kthread.h>
 #include <linux/sched/mm.h>
+#include <linux/userfaultfd_k.h>
 
 #include "attach.h"
 #include "hotplug.h"
@@ -164,7 +165,10 @@ static bool only_recorders_use(struct mm_struct *mm)
 	return only;
 }
 
-/* One at a time, as a sealed mapping would fail the whole range. */
+/*
+ * One at a time, as a sealed mapping would fail the whole range. What a userfaultfd
+ * watches stays: unmapping it would wait for that file's reader, perhaps for ever.
+ */
 static void unmap_all(struct mm_struct *mm)
 {
 	unsigned long start, end = 0;
@@ -173,6 +177,8 @@ static void unmap_all(struct mm_struct *mm)
 	do {
 		mmap_read_lock(mm);
 		vma = find_vma(mm, end);
+		while (vma && userfaultfd_armed(vma))
+			vma = find_vma(mm, vma->vm_end);
 		if (vma) {
 			start = vma->vm_start;
 			end = vma->vm_end;

@@ -4,8 +4,11 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <linux/userfaultfd.h>
 #include <kselftest_harness.h>
 
 #include "device.h"
@@ -67,6 +70,51 @@ TEST(outlives_its_creator)
 	EXPECT_EQ(poll_for(fd, POLLPRI, 0), POLLHUP);
 	close(fd);
 	EXPECT_EQ(module_references(), references);
+}
+
+/* Has a userfaultfd report the unmapping of a page, to a reader that never comes. */
+static bool watch_unmapping(void *page)
+{
+	struct uffdio_api api = { .api = UFFD_API, .features = UFFD_FEATURE_EVENT_UNMAP };
+	struct uffdio_register watch = {
+		.range = { ADDRESS(page), getpagesize() },
+		.mode = UFFDIO_REGISTER_MODE_MISSING,
+	};
+	int fd = syscall(SYS_userfaultfd, 0);
+
+	return !ioctl(fd, UFFDIO_API, &api) && !ioctl(fd, UFFDIO_REGISTER, &watch);
+}
+
+/* Maps a watched page, and above it @file. */
+static bool create_and_leave(struct ptdev_create create, int file)
+{
+	struct ptdev_probe probe = clock_probe();
+	const int page = getpagesize(), access = PROT_READ | PROT_WRITE;
+	char *pages = mmap(NULL, 2 * page, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return mmap(pages + page, page, access, MAP_SHARED | MAP_FIXED, file, 0) != MAP_FAILED &&
+	       watch_unmapping(pages) && !close(start_recorder(create, &probe, 1));
+}
+
+TEST(lets_go_of_its_creators_memory)
+{
+	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
+	int i, fd, status, file = memfd_create("mapped", MFD_ALLOW_SEALING);
+
+	strcpy(create.name, "lasting");
+	create.flags |= PTDEV_RECORDER_PERSIST;
+	/* The descriptors are shared, so that the userfaultfd outlives the creator. */
+	if (!syscall(SYS_clone, CLONE_FILES | SIGCHLD, NULL, NULL, NULL, 0))
+		_exit(!create_and_leave(create, file));
+	wait(&status);
+	ASSERT_EQ(status, 0);
+
+	/* A file takes this seal only once nothing has it mapped for writing. */
+	for (i = 0; i < 200 && fcntl(file, F_ADD_SEALS, F_SEAL_WRITE); i++)
+		usleep(100000);
+	EXPECT_EQ(fcntl(file, F_GET_SEALS), F_SEAL_WRITE);
+	fd = attach_recorder("lasting");
+	EXPECT_EQ(control(fd, PTDEV_IOC_STOP, 0), 0);
 }
 
 TEST(failure_at_each_position)
