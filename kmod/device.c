@@ -14,6 +14,7 @@
 #include "files.h"
 #include "filter.h"
 #include "hotplug.h"
+#include "memory.h"
 #include "probe.h"
 #include "recorder.h"
 #include "records.h"
@@ -229,7 +230,7 @@ static int snapshot(struct call *call)
 	if (call->rec->mode != PTDEV_MODE_FLIGHT)
 		return ptdev_fail(&call->err, EINVAL, "only a flight recorder has snapshots");
 	ptdev_round_reset(&session->snapshot);
-	ret = ptdev_snapshot_take(call->rec, &session->snapshot);
+	ret = ptdev_snapshot_take(call->rec, &session->snapshot, &call->err);
 	WRITE_ONCE(session->has_snapshot, !ret);
 	return ret;
 }

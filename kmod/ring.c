@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Rings: which buffer a counter writes to, how large it is, and the memory limit. */
+/* Rings: which buffer a counter writes to, and how large it is. */
 
 #include <linux/sizes.h>
 #include <linux/slab.h>
@@ -7,35 +7,12 @@
 
 #include "buffer.h"
 #include "counter.h"
+#include "memory.h"
 #include "probe.h"
 #include "recorder.h"
 #include "request.h"
 #include "ring.h"
 #include "sideband.h"
-
-static unsigned int max_memory_mb;
-module_param(max_memory_mb, uint, 0644);
-MODULE_PARM_DESC(max_memory_mb, "MiB for the rings of all recorders (0: a quarter of RAM)");
-
-static atomic64_t memory_used;
-
-u64 ptdev_memory_limit(void)
-{
-	u64 megabytes = READ_ONCE(max_memory_mb);
-
-	return megabytes ? megabytes * SZ_1M : (u64)totalram_pages() / 4 * PAGE_SIZE;
-}
-
-u64 ptdev_memory_used(void)
-{
-	return atomic64_read(&memory_used);
-}
-
-static void account(struct ptdev_recorder *rec, s64 bytes)
-{
-	rec->memory += bytes;
-	atomic64_add(bytes, &memory_used);
-}
 
 static size_t records_size(const struct ptdev_ring *ring, const struct ptdev_probe_state *probe)
 {
@@ -86,22 +63,20 @@ static int make_buffer(struct ptdev_ring *ring, struct ptdev_probe_state *probe,
 	struct ptdev_buffer *buffer;
 	int ret;
 
-	account(rec, size + trace_size);
-	if (ptdev_memory_used() > ptdev_memory_limit()) {
-		ret = ptdev_fail(err, ENOMEM,
-				 "the rings exceed the limit of %llu MiB (ptdev.max_memory_mb)",
-				 ptdev_memory_limit() / SZ_1M);
-		goto unaccount;
-	}
+	ret = ptdev_memory_charge_ring(size + trace_size, err);
+	if (ret)
+		return ret;
 
 	buffer = ptdev_buffer_create(counter->file, size, trace_size);
 	ret = PTR_ERR_OR_ZERO(buffer);
 	if (ret) {
+		ptdev_memory_uncharge_ring(size + trace_size);
 		ptdev_fail(err, -ret, ret == -EPERM ?
 			   "the rings exceed the locked-memory limit, and CAP_IPC_LOCK is lacking" :
 			   "a ring could not be allocated");
-		goto unaccount;
+		return ret;
 	}
+	rec->memory += size + trace_size;
 
 	if (probe->buffer_kind == PTDEV_BUFFER_SIDEBAND)
 		ptdev_buffer_watch(buffer, ptdev_sideband_woken, rec);
@@ -109,10 +84,6 @@ static int make_buffer(struct ptdev_ring *ring, struct ptdev_probe_state *probe,
 		ptdev_buffer_watch(buffer, data_woken, rec);
 	set_buffer(ring, probe, buffer);
 	return 0;
-
-unaccount:
-	account(rec, -(s64)(size + trace_size));
-	return ret;
 }
 
 static unsigned long ring_key(int cpu, struct task_struct *thread)
@@ -194,13 +165,16 @@ void ptdev_rings_drop_buffers(struct ptdev_probe_state *probe)
 {
 	struct ptdev_buffer *buffer;
 	struct ptdev_ring *ring;
+	size_t size;
 
 	list_for_each_entry(ring, &probe->rec->rings, link) {
 		if (ring->made_for[probe->buffer_kind] != probe)
 			continue;
 		buffer = ring->buffers[probe->buffer_kind];
 		set_buffer(ring, probe, NULL);
-		account(probe->rec, -(s64)(buffer->records.size + buffer->trace.size));
+		size = buffer->records.size + buffer->trace.size;
+		probe->rec->memory -= size;
+		ptdev_memory_uncharge_ring(size);
 		ptdev_buffer_free(buffer);
 	}
 }

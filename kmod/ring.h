@@ -54,7 +54,4 @@ void ptdev_rings_drop_buffers(struct ptdev_probe_state *probe);
 void ptdev_rings_clear(struct ptdev_recorder *rec);
 void ptdev_rings_free(struct ptdev_recorder *rec);
 
-u64 ptdev_memory_limit(void);
-u64 ptdev_memory_used(void);
-
 #endif

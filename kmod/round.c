@@ -5,6 +5,7 @@
 #include <linux/uaccess.h>
 
 #include "buffer.h"
+#include "memory.h"
 #include "records.h"
 #include "ring.h"
 #include "round.h"
@@ -23,7 +24,7 @@ void ptdev_round_init(struct ptdev_round *round)
 static void free_part(struct ptdev_part *part)
 {
 	list_del(&part->link);
-	kvfree(part->memory);
+	ptdev_memory_free_copy(part->memory, part->charged);
 	kfree(part);
 }
 

@@ -18,7 +18,8 @@ enum ptdev_part_kind {
 
 /*
  * Bytes that wait to be read. They lie in @buffer, whose tail follows the reader,
- * or else in @memory, which the part owns.
+ * or else in @memory, which the part owns. A copy of a ring has @charged bytes there, which
+ * count against the memory limit.
  */
 struct ptdev_part {
 	struct list_head link;
@@ -27,6 +28,7 @@ struct ptdev_part {
 	size_t size;
 	struct ptdev_buffer *buffer;
 	void *memory;
+	size_t charged;
 	struct ptdev_auxtrace header;	/* for the next piece of a trace */
 };
 

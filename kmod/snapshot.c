@@ -8,6 +8,7 @@
 #include "describe.h"
 #include "hooks.h"
 #include "hotplug.h"
+#include "memory.h"
 #include "probe.h"
 #include "recorder.h"
 #include "records.h"
@@ -15,74 +16,104 @@
 #include "snapshot.h"
 #include "trace.h"
 
-/* A ring that has wrapped begins with trace, or with no more padding than this. */
-#define MAX_PADDING	256
+/* The most zeros that the PT driver puts into a trace, at the end of a region. */
+#define MAX_PADDING	512
+/* So many zeros in a row were never written to. */
+#define BLANK_SIZE	(2 * MAX_PADDING)
 
 struct ring_copy {
 	struct ptdev_ring *ring;
+	struct ptdev_round *round;
+	struct ptdev_error *err;
 	struct ptdev_part *trace;
 	struct ptdev_part *records[PTDEV_BUFFER_KINDS];
 	u64 heads[PTDEV_BUFFER_KINDS];
 };
 
-static struct ptdev_part *give_memory(struct ptdev_round *round, struct ptdev_part *part,
-				      size_t size)
+/* Gives an empty part room for @size bytes. If it cannot, the round has failed. */
+static bool reserve(struct ring_copy *copy, struct ptdev_part *part, size_t size)
 {
-	if (part)
-		part->memory = kvmalloc(size, GFP_KERNEL_ACCOUNT | __GFP_NOWARN);
-	if (!part || !part->memory)
-		round->failed = true;
-	return part;
+	if (copy->round->failed)
+		return false;
+	if (size <= part->charged)
+		return true;
+	ptdev_memory_free_copy(part->memory, part->charged);
+	part->memory = ptdev_memory_alloc_copy(size, copy->err);
+	part->charged = part->memory ? size : 0;
+	copy->round->failed = !part->memory;
+	return part->memory;
 }
 
-/* All memory is got first, to keep the gap in the trace short. */
-static void prepare(struct ptdev_round *round, struct ring_copy *copy, struct ptdev_ring *ring)
+static bool is_blank(const u8 *trace)
 {
-	struct ptdev_buffer *buffer;
-	struct ptdev_part *part;
-	int kind;
-
-	copy->ring = ring;
-	for (kind = PTDEV_BUFFER_SAMPLES; kind < PTDEV_BUFFER_KINDS; kind++) {
-		buffer = ring->buffers[kind];
-		if (!buffer)
-			continue;
-		part = ptdev_round_add(round, PTDEV_PART_RECORDS, NULL, 0);
-		copy->records[kind] = give_memory(round, part, buffer->records.size);
-		if (!buffer->trace.size)
-			continue;
-		part = ptdev_round_add_trace(round, ring, NULL, 0, 0);
-		copy->trace = give_memory(round, part, buffer->trace.size);
-	}
+	return !memchr_inv(trace, 0, BLANK_SIZE);
 }
 
 /*
- * The head does not tell whether a ring has wrapped, but it began as zeros, and trace
- * has no long run of them. So bisect: the trace is stopped, and most rings are empty.
+ * Returns how many bytes before @end hold trace. The head does not tell whether a ring has
+ * wrapped, but it began as zeros, and trace has no long run of them. So bisect.
  */
-static const u8 *find_oldest_trace(const u8 *ring, size_t size)
+static size_t measure_trace(const u8 *end, size_t size)
 {
-	size_t blank = 0, step;
+	const u8 *first = end - size;
+	size_t step;
 
-	for (step = size / 2; step >= PAGE_SIZE; step /= 2)
-		if (!memchr_inv(ring + blank + step - PAGE_SIZE, 0, PAGE_SIZE))
-			blank += step;
-	return memchr_inv(ring + blank, 0, size - blank);
+	if (is_blank(first)) {
+		if (is_blank(end - BLANK_SIZE))
+			return 0;
+		for (step = size / 2; step >= BLANK_SIZE; step /= 2)
+			if (is_blank(first + step - BLANK_SIZE))
+				first += step;
+	}
+	first = memchr_inv(first, 0, end - first);
+	return first ? end - first : 0;
+}
+
+static const u8 *trace_end(const struct ptdev_buffer *buffer)
+{
+	return ptdev_area_at(&buffer->trace, ptdev_buffer_trace_head(buffer)) + buffer->trace.size;
+}
+
+/*
+ * Memory is got first, to keep the gap in the trace short, and with room for what may come
+ * meanwhile. Most rings of a large machine are empty or nearly so. A running trace is ahead
+ * of its head, and so passes for one that has wrapped.
+ */
+static void prepare(struct ring_copy *copy)
+{
+	struct ptdev_buffer *buffer;
+	size_t used;
+	int kind;
+
+	for (kind = PTDEV_BUFFER_SAMPLES; kind < PTDEV_BUFFER_KINDS; kind++) {
+		buffer = copy->ring->buffers[kind];
+		if (!buffer)
+			continue;
+		used = ptdev_buffer_history(buffer, ptdev_buffer_head(buffer));
+		copy->records[kind] = ptdev_round_add(copy->round, PTDEV_PART_RECORDS, NULL, 0);
+		reserve(copy, copy->records[kind], min(2 * used, buffer->records.size));
+		if (!buffer->trace.size)
+			continue;
+		used = measure_trace(trace_end(buffer), buffer->trace.size);
+		copy->trace = ptdev_round_add_trace(copy->round, copy->ring, NULL, 0, 0);
+		reserve(copy, copy->trace, min(2 * used, buffer->trace.size));
+	}
 }
 
 static void copy_trace(struct ring_copy *copy)
 {
 	struct ptdev_buffer *buffer = copy->ring->buffers[PTDEV_BUFFER_TRACE];
-	const u8 *ring = ptdev_area_at(&buffer->trace, ptdev_buffer_trace_head(buffer));
-	const u8 *first = find_oldest_trace(ring, buffer->trace.size);
-	size_t size = first ? ring + buffer->trace.size - first : 0;
+	const u8 *end = trace_end(buffer);
+	size_t size = measure_trace(end, buffer->trace.size);
 
+	if (!reserve(copy, copy->trace, size))
+		return;
 	if (size)
-		memcpy(copy->trace->memory, first, size);
+		memcpy(copy->trace->memory, end - size, size);
 	copy->trace->data = copy->trace->memory;
 	copy->trace->size = size;
 	copy->ring->snapshot_bytes = size;
-	copy->ring->wrapped = buffer->trace.size - size < MAX_PADDING;
+	copy->ring->wrapped = buffer->trace.size - size <= MAX_PADDING;
 }
 
 /* Copies the records from the newest on, each in front of the one before. */
@@ -93,8 +124,11 @@ static void copy_records(struct ring_copy *copy, enum ptdev_buffer_kind kind)
 	u64 head = ptdev_buffer_head(buffer);
 	const u8 *from = ptdev_area_at(&buffer->records, head);
 	size_t size, left = ptdev_buffer_history(buffer, head);
-	u8 *to = part->memory + buffer->records.size;
+	u8 *to;
 
+	if (!reserve(copy, part, left))
+		return;
+	to = part->memory + left;
 	for (; (size = ptdev_whole_record(from, left)); from += size, left -= size) {
 		to -= size;
 		memcpy(to, from, size);
@@ -197,7 +231,8 @@ static void fill_head(struct ptdev_recorder *rec, struct ptdev_records *out)
 	}
 }
 
-int ptdev_snapshot_take(struct ptdev_recorder *rec, struct ptdev_round *round)
+int ptdev_snapshot_take(struct ptdev_recorder *rec, struct ptdev_round *round,
+			struct ptdev_error *err)
 {
 	struct ring_copy *copies = kvcalloc(rec->ring_count, sizeof(*copies), GFP_KERNEL);
 	struct ptdev_ring *ring;
@@ -207,8 +242,10 @@ int ptdev_snapshot_take(struct ptdev_recorder *rec, struct ptdev_round *round)
 	if (!copies)
 		return -ENOMEM;
 	ptdev_recorder_settle(rec);
-	list_for_each_entry(ring, &rec->rings, link)
-		prepare(round, &copies[ring->index], ring);
+	list_for_each_entry(ring, &rec->rings, link) {
+		copies[ring->index] = (struct ring_copy){ .ring = ring, .round = round, .err = err };
+		prepare(&copies[ring->index]);
+	}
 
 	if (!round->failed && rec->trace)
 		copy_traces(rec, copies);

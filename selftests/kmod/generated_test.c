@@ -15,7 +15,6 @@
 #define MAX_ITEMS	3
 #define MAX_CAUSES	256
 #define PAGE		4096
-#define MEMORY_LIMIT	"/sys/module/ptdev/parameters/max_memory_mb"
 
 #define PICK(array)	((array)[below(ARRAY_SIZE(array))])
 

@@ -513,18 +513,66 @@ TEST(limits)
 {
 	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
 	struct ptdev_probe probe = clock_probe();
-	int i, fd, limit = open("/sys/module/ptdev/parameters/max_memory_mb", O_WRONLY);
+	int i, fd;
 
 	create.sample_size = 16 << 20;
 	fd = create_recorder(create);
-	ASSERT_EQ(write(limit, "8", 1), 1);
+	ASSERT_EQ(write_text(MEMORY_LIMIT, "8"), 0);
 	EXPECT_EQ(add_probes(fd, &probe, 1), -ENOMEM);
-	ASSERT_EQ(write(limit, "0", 1), 1);
+	ASSERT_EQ(write_text(MEMORY_LIMIT, "0"), 0);
 	EXPECT_NE(strstr(last_error(fd).text, "limit of 8 MiB"), NULL);
 
 	for (i = 1; i < PTDEV_MAX_RECORDERS; i++)
 		ASSERT_GE(create_recorder(own_process(PTDEV_MODE_COUNT)), 0);
 	EXPECT_EQ(create_recorder(create), -ENOSPC);
+}
+
+/* Has one new reader after another take a snapshot and leave it unread, until one is refused. */
+static int pile_up_snapshots(const char *name, int *readers, int limit)
+{
+	int count;
+
+	for (count = 0; count < limit; count++) {
+		readers[count] = attach_recorder(name);
+		if (control(readers[count], PTDEV_IOC_SNAPSHOT, 0))
+			break;
+	}
+	return count;
+}
+
+TEST(limit_on_unread_snapshots)
+{
+	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
+	struct ptdev_probe probe = trace_probe();
+	int fd, empty, full, refused[2], readers[64];
+	struct haul haul = {};
+
+	strcpy(create.name, "copied");
+	create.trace_size = 256 << 10;
+	ASSERT_EQ(pin_to_cpu(0), 0);
+	fd = create_recorder(create);
+	ASSERT_EQ(add_probes(fd, &probe, 1), 0);
+
+	/* Less than the rings have, which one snapshot may always take. */
+	ASSERT_EQ(write_text(MEMORY_LIMIT, "1"), 0);
+	empty = pile_up_snapshots("copied", readers, ARRAY_SIZE(readers));
+	EXPECT_EQ(control(fd, PTDEV_IOC_ENABLE, 0), 0);
+	branch_a_lot(200000);
+	full = pile_up_snapshots("copied", readers, ARRAY_SIZE(readers) - 1);
+	refused[0] = control(readers[full], PTDEV_IOC_SNAPSHOT, 0);
+	EXPECT_NE(strstr(last_error(readers[full]).text, "wait to be read exceed the limit"), NULL);
+	EXPECT_EQ(read_all(readers[0], &haul), 0);
+	close(readers[1]);
+	refused[1] = control(readers[full], PTDEV_IOC_SNAPSHOT, 0);
+	ASSERT_EQ(write_text(MEMORY_LIMIT, "0"), 0);
+
+	/* An empty ring takes no memory. */
+	EXPECT_EQ(empty, ARRAY_SIZE(readers));
+	EXPECT_GE(full, 2);
+	EXPECT_LE(full * create.trace_size, recorder_now(fd).memory);
+	EXPECT_GE(haul.trace_bytes, create.trace_size - 512);
+	EXPECT_EQ(refused[0], -ENOMEM);
+	EXPECT_EQ(refused[1], 0);
 }
 
 TEST_HARNESS_MAIN

@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+#define MEMORY_LIMIT	"/sys/module/ptdev/parameters/max_memory_mb"
+
 /* What the kernel holds for this process and for the module, apart from slab memory. */
 struct holdings {
 	long descriptors;

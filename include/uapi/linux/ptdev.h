@@ -356,7 +356,10 @@ struct ptdev_get_file {
 /* Fires like a freeze trigger. EALREADY unless the recorder is running or paused. */
 #define PTDEV_IOC_FREEZE	_IOW(PTDEV_IOC_MAGIC, 0x09, struct ptdev_control)
 #define PTDEV_IOC_QUERY		_IOWR(PTDEV_IOC_MAGIC, 0x0a, struct ptdev_query)
-/* Copies the rings for read() on this file. A running trace has a gap meanwhile. */
+/*
+ * Copies the rings for read() on this file. A running trace has a gap meanwhile. ENOMEM also
+ * means that the unread snapshots of all files have reached the memory limit.
+ */
 #define PTDEV_IOC_SNAPSHOT	_IOW(PTDEV_IOC_MAGIC, 0x0b, struct ptdev_control)
 #define PTDEV_IOC_GET_FILE	_IOWR(PTDEV_IOC_MAGIC, 0x0c, struct ptdev_get_file)
 /* Releases the probes, the rings and the name. */
