@@ -39,6 +39,11 @@ static void describe(struct dead_description *description)
 		.type = SKETCH_PT_TYPE,
 		.attr = { sizeof(description->probe), sizeof(description->attr) },
 	};
+	description->ring = (struct ptdev_record_ring){
+		.record = envelope(PTDEV_RECORD_RING, sizeof(description->ring), 1),
+		.pid = -1,
+		.tid = -1,
+	};
 	description->attr.type = SKETCH_PT_TYPE;
 	description->attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TIME;
 }

@@ -22,6 +22,7 @@ struct dead_description {
 	struct ptdev_record_recorder recorder;
 	struct ptdev_record_probe probe;
 	struct perf_event_attr attr;
+	struct ptdev_record_ring ring;
 };
 
 struct dead_link {

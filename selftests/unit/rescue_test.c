@@ -59,6 +59,19 @@ static bool is_in_order(const struct capture_trace *trace)
 	return true;
 }
 
+static bool forgot_switches(const struct capture *capture)
+{
+	struct capture_cursor *cursor = capture_cursor_new(capture, CAPTURE_OWN);
+	struct capture_record record;
+	u32 flags = 0;
+
+	while (capture_cursor_next(cursor, &record))
+		if (record.kind == PTDEV_RECORD_RING)
+			flags |= ((const struct ptdev_record_ring *)record.data)->flags;
+	capture_cursor_free(cursor);
+	return flags & PTDEV_RING_FORGETFUL;
+}
+
 TEST_F(dead, whole_dump)
 {
 	ASSERT_TRUE(dumped(self, 0));
@@ -69,6 +82,14 @@ TEST_F(dead, whole_dump)
 	EXPECT_EQ(ARRAY_SIZE(kernel.links), self->capture->records[PERF_RECORD_COMM]);
 	EXPECT_EQ(99, self->capture->last_time);
 	EXPECT_STREQ("6.1.0-dead", self->capture->machine.release);
+	EXPECT_FALSE(forgot_switches(self->capture));
+}
+
+TEST_F(dead, switches_that_were_overwritten)
+{
+	kernel.trace_control.data_head = -2 * kernel.ring.switches.data_size;
+	ASSERT_TRUE(dumped(self, 0));
+	EXPECT_TRUE(forgot_switches(self->capture));
 }
 
 TEST_F(dead, stale_head)

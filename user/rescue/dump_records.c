@@ -127,6 +127,26 @@ static bool write_buffer(struct salvage *salvage, const struct ptdev_crash_buffe
 	return whole;
 }
 
+/* The description is from long before the crash, so it cannot tell what was overwritten since. */
+static void note_lost_switches(struct salvage *salvage, const struct ptdev_crash_ring *ring)
+{
+	u64 head = ring->switches.control + offsetof(struct perf_event_mmap_page, data_head);
+
+	if (!ring->switches.control ||
+	    -vmcore_read_u64(salvage->vmcore, head) <= ring->switches.data_size)
+		return;
+	array_for_each(described, &salvage->wreck->description.rings) {
+		struct ptdev_record_ring record = **described;
+
+		if (record.ring != ring->ring)
+			continue;
+		record.record.header.size = sizeof(record);
+		record.flags |= PTDEV_RING_FORGETFUL;
+		capture_writer_records(salvage->writer, &record, sizeof(record), salvage->err);
+		return;
+	}
+}
+
 void dump_write_rings(struct salvage *salvage)
 {
 	const struct ptdev_crash_descriptor *descriptor = &salvage->wreck->descriptor;
@@ -141,6 +161,7 @@ void dump_write_rings(struct salvage *salvage)
 		whole &= write_buffer(salvage, &ring.switches, true);
 		whole &= write_buffer(salvage, &ring.samples, true);
 		damaged += !whole;
+		note_lost_switches(salvage, &ring);
 		if (ring.trace && ring.trace_size && ring.trace_size <= PTDEV_MAX_AREA_SIZE &&
 		    vmcore_spend(salvage->vmcore, round_up(ring.trace_size, VMCORE_PAGE_SIZE)))
 			dump_write_trace(salvage, &ring);
