@@ -181,6 +181,7 @@ static u64 run_trace(const struct walker_input *input, size_t size)
 		return 0;
 	make_scene(&scene, input->flags, input->rest, input->program, input->rest + input->program,
 		   size - input->program);
+	/* To look into a finding. */
 	if (getenv("STORY"))
 		fprintf(stderr, "%s\n", scene_story(&scene));
 	decode_both(&scene, size, &walker, &libipt);

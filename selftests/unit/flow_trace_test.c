@@ -95,6 +95,18 @@ TEST_F(trace, goes_on_at_the_next_address_after_a_mismatch)
 	ASSERT_STREQ("[7] 1000 mismatch 1003 1004 100b off", scene_story(finish(self)));
 }
 
+TEST_F(trace, an_interrupt_without_a_target_is_a_mismatch)
+{
+	struct encoder *pt = begin(self, 0, 0);
+
+	encode_ip(pt, ppt_fup, CODE + 1);
+	encode_bit(pt, true);
+	encode_header(pt, 2000, CODE + 4);
+	leave(pt);
+	ASSERT_STREQ("[7] 1000 mismatch 1004 100b off",
+		     scene_story_of(finish(self), FLOW_ENGINE_WALKER));
+}
+
 TEST_F(trace, a_missing_file_is_one_error_for_each_visit)
 {
 	struct encoder *pt = begin(self, 0, 4);

@@ -80,19 +80,28 @@ static bool goal_address(const struct walker *w, u64 *address)
 }
 
 /* The walker is at the address of an interrupt or abort, whose target comes next. */
-static void take_interrupt(struct walker *w, enum flow_type type, u64 from)
+static enum walk_stop take_interrupt(struct walker *w, enum flow_type type, u64 from)
 {
 	struct item to;
 
 	walk_fetch(w);
-	if (w->goal.type == ITEM_TIP) {
+	switch (w->goal.type) {
+	case ITEM_TIP:
 		to = take_goal(w);
 		walk_interrupt(w, type, from, to.ip, to.mode);
-	} else if (w->goal.type == ITEM_DISABLE) {
+		return STOP_NONE;
+	case ITEM_DISABLE:
 		to = take_goal(w);
 		walk_interrupt_out(w, type, from, to.ip);
+		return STOP_NONE;
+	case ITEM_OVERFLOW:
+	case ITEM_BAD:
+	case ITEM_END:
+		/* The target was lost. */
+		return STOP_NONE;
+	default:
+		return walk_fault(w, FLOW_ERROR_MISMATCH, from);
 	}
-	/* Otherwise the target was lost, or the FUP is a spare one (erratum SKD022). */
 }
 
 static enum walk_stop reach_goal(struct walker *w)
@@ -104,11 +113,9 @@ static enum walk_stop reach_goal(struct walker *w)
 	goal = take_goal(w);
 	switch (goal.type) {
 	case ITEM_INTERRUPT:
-		take_interrupt(w, FLOW_INTERRUPT, goal.ip);
-		break;
+		return take_interrupt(w, FLOW_INTERRUPT, goal.ip);
 	case ITEM_TX_ABORT:
-		take_interrupt(w, FLOW_TX_ABORT, goal.ip);
-		break;
+		return take_interrupt(w, FLOW_TX_ABORT, goal.ip);
 	case ITEM_TX_BEGIN:
 		walk_emit(w, FLOW_TX_BEGIN, goal.ip, 0, 0);
 		break;
@@ -383,7 +390,7 @@ static void lone_ptwrite(struct walker *w)
 }
 
 /* Goes on at the first address where there is code, or whose lack of it is news. */
-static void step_lost(struct walker *w)
+static enum walk_stop step_lost(struct walker *w)
 {
 	struct item item = w->goal, next;
 
@@ -398,12 +405,11 @@ static void step_lost(struct walker *w)
 		lone_ptwrite(w);
 	} else if (item.has_ip && walk_may_resume(w, item.ip)) {
 		walk_enable(w, item.ip, item.mode);
-		if (is_located(item.type)) {
-			reach_goal(w);
-			return;
-		}
+		if (is_located(item.type))
+			return reach_goal(w);
 	}
 	w->goal.type = ITEM_NONE;
+	return STOP_NONE;
 }
 
 static enum walk_stop step_off(struct walker *w)
@@ -441,8 +447,7 @@ static enum walk_stop step(struct walker *w)
 	if (w->state == WALK_OFF)
 		return step_off(w);
 	w->tnt = TNT_EMPTY;
-	step_lost(w);
-	return STOP_NONE;
+	return step_lost(w);
 }
 
 enum walk_stop walk_run(struct walker *w)
