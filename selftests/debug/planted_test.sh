@@ -6,10 +6,10 @@
 # shellcheck source=selftests/lib/tap.sh
 . "${0%/*}/../lib/tap.sh"
 
-# assert_caught FAULT REPORT
+# assert_caught FAULT REPORT [OPTION]
 assert_caught()
 {
-	assert_status 125 vm_run --timeout 600 --pt none --no-module \
+	assert_status 125 vm_run --pt none --no-module "${@:3}" \
 		"busybox insmod \$MODULES/faulty.ko fault=$1"
 	assert_grep "$2" stderr
 	assert_grep '\[faulty\]' stderr
@@ -38,6 +38,11 @@ test_lock_order()
 test_atomic_sleep()
 {
 	assert_caught atomic-sleep 'sleeping function called from invalid context'
+}
+
+test_where_warnings_are_allowed()
+{
+	assert_caught lock-order 'circular locking dependency' --allow-warnings
 }
 
 tap_main "$@"

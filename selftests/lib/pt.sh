@@ -19,6 +19,12 @@ is_linux_5_10()
 	[[ ${KERNEL:-native} == 5.10 || (${KERNEL:-native} == native && $(uname -r) == 5.10.*) ]]
 }
 
+# Its checks make the kernel run some ten times as many instructions.
+is_debug_kernel()
+{
+	[[ ${KERNEL:-} == debug ]]
+}
+
 pt_load_profile()
 {
 	[[ ! -d /sys/module/softpt ]] || wait_until 10 rmmod softpt
@@ -81,5 +87,8 @@ trace_program()
 # vm_run [OPTION...] COMMAND: boots $KERNEL with the current folder shared; see selftests/vm/run.
 vm_run()
 {
-	"$ROOT/selftests/vm/run" --kernel "${KERNEL:-6.1}" --timeout 120 "$@"
+	local seconds=120
+
+	! is_debug_kernel || seconds=900
+	"$ROOT/selftests/vm/run" --kernel "${KERNEL:-6.1}" --timeout "$seconds" "$@"
 }
