@@ -3,7 +3,8 @@
 
 static int *bad_pointer;
 
-static noinline void store_entry(void)
+/* KASAN would make another kind of oops of it. */
+static noinline __no_sanitize_address void store_entry(void)
 {
 	WRITE_ONCE(*READ_ONCE(bad_pointer), 1);
 }

@@ -23,7 +23,7 @@ record_causes()
 	local buffer=16M
 
 	need_pt
-	[[ ${KERNEL:-} != debug ]] || buffer=64M
+	! is_debug_kernel || buffer=64M
 	insmod "$MODULES/slow_timer.ko" stall_ms=300
 	defer rmmod slow_timer
 	# shellcheck disable=SC2016 # for the inner shell

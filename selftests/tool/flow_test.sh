@@ -8,13 +8,15 @@
 . "$ROOT/selftests/lib/recorder.sh"
 
 readonly PROGRAM=$WORKLOADS/shifting TRACEFS=/sys/kernel/tracing
-readonly STATIC_KEY=/proc/sys/kernel/sched_schedstats
 
 # capture OPTION... -- COMMAND...: into f.data, with the truth.
 capture()
 {
+	local buffer=16M
+
+	! is_debug_kernel || buffer=64M
 	truth_start
-	ptdev-ctl record --buffer 16M -o f.data "$@"
+	ptdev-ctl record --buffer "$buffer" -o f.data "$@"
 	truth_stop
 }
 
@@ -94,8 +96,12 @@ check_user_code()
 
 record_kernel_code_that_changes()
 {
+	local key=/proc/sys/kernel/sched_schedstats
+
+	[[ -f $key ]] || key=/proc/sys/kernel/bpf_stats_enabled
+	echo "$key" >key
 	pt_profile minimal
-	capture -C 0,1 -- "$PROGRAM" write "$STATIC_KEY" 1 alternate write "$STATIC_KEY" 0 migrate \
+	capture -C 0,1 -- "$PROGRAM" write "$key" 1 alternate write "$key" 0 migrate \
 		reload bpf insmod "$MODULES/passing.ko" rmmod passing
 }
 
@@ -103,8 +109,10 @@ check_kernel_code_that_changes()
 {
 	assert_exact
 	assert_threads_and_libraries
-	# What the key switches on. There it has no function of its own.
-	is_linux_5_10 || assert_grep '"__update_stats_wait_start"' calls
+	# What the static key switches on. In 5.10 that has no function of its own.
+	if [[ $(<key) == *schedstats ]] && ! is_linux_5_10; then
+		assert_grep '"__update_stats_wait_start"' calls
+	fi
 	assert_calls 'bpf_prog_[0-9a-f]*_first' 1
 	assert_calls 'bpf_prog_[0-9a-f]*_second' 1
 	assert_calls passing_init 1
