@@ -86,7 +86,7 @@ record_how_soon_it_stops()
 
 check_how_soon_it_stops()
 {
-	local handler line here there
+	local handler line here there most=5000
 
 	handler=$(awk '$3 == "ptdev_hit" { print $1 }' symbols)
 	grep -v '^#' truth.cpu0 >executed
@@ -96,7 +96,8 @@ check_how_soon_it_stops()
 	here=$(wc -l <after)
 	there=$(awk -v at="${line##* }" '$1 != "#" && $3 >= at' truth.cpu1 | wc -l)
 	note "traced after the handler's entry: $here instructions on its CPU, $there on the other"
-	assert_between "$here" 1 5000
+	! is_debug_kernel || most=20000
+	assert_between "$here" 1 "$most"
 
 	assert_flawless f.data
 	decode_calls f.data
@@ -272,8 +273,11 @@ check_keep_slowest()
 # The module itself takes locks and allocates while it serves these.
 record_hot_functions()
 {
+	local lock=mutex_lock
+
+	! is_debug_kernel || lock=mutex_lock_nested
 	start_recorder --user -e cpu-clock --resume-on kfunc:_raw_spin_lock \
-		--pause-on kfunc:_raw_spin_lock_irqsave --freeze-on 'kslow:mutex_lock>1h'
+		--pause-on kfunc:_raw_spin_lock_irqsave --freeze-on "kslow:$lock>1h"
 	"$WORKLOADS/puppet" nap 10
 	ptdev-ctl status --json >status.json
 	ptdev-ctl stop
