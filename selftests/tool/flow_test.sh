@@ -12,11 +12,8 @@ readonly PROGRAM=$WORKLOADS/shifting TRACEFS=/sys/kernel/tracing
 # capture OPTION... -- COMMAND...: into f.data, with the truth.
 capture()
 {
-	local buffer=16M
-
-	! is_debug_kernel || buffer=64M
 	truth_start
-	ptdev-ctl record --buffer "$buffer" -o f.data "$@"
+	ptdev-ctl record --buffer 16M -o f.data "$@"
 	truth_stop
 }
 
@@ -96,12 +93,14 @@ check_user_code()
 
 record_kernel_code_that_changes()
 {
-	local key=/proc/sys/kernel/sched_schedstats
+	local key=/proc/sys/kernel/sched_schedstats cpus=(-C '0,1')
 
+	# There the tool's own work on those CPUs would make a log of many gigabytes.
+	! is_debug_kernel || cpus=()
 	[[ -f $key ]] || key=/proc/sys/kernel/bpf_stats_enabled
 	echo "$key" >key
 	pt_profile minimal
-	capture -C 0,1 -- "$PROGRAM" write "$key" 1 alternate write "$key" 0 migrate \
+	capture "${cpus[@]}" -- "$PROGRAM" write "$key" 1 alternate write "$key" 0 migrate \
 		reload bpf insmod "$MODULES/passing.ko" rmmod passing
 }
 
