@@ -93,20 +93,25 @@ check_user_code()
 
 record_kernel_code_that_changes()
 {
-	local key=/proc/sys/kernel/sched_schedstats cpus=(-C '0,1')
+	local key=/proc/sys/kernel/sched_schedstats recorder=(capture -C '0,1')
 
-	# There the tool's own work on those CPUs would make a log of many gigabytes.
-	! is_debug_kernel || cpus=()
+	# There this takes a billion instructions, and the log of them would fill a disk.
+	! is_debug_kernel || recorder=(ptdev-ctl record --buffer 16M -o f.data)
 	[[ -f $key ]] || key=/proc/sys/kernel/bpf_stats_enabled
 	echo "$key" >key
 	pt_profile minimal
-	capture "${cpus[@]}" -- "$PROGRAM" write "$key" 1 alternate write "$key" 0 migrate \
+	"${recorder[@]}" -- "$PROGRAM" write "$key" 1 alternate write "$key" 0 migrate \
 		reload bpf insmod "$MODULES/passing.ko" rmmod passing
 }
 
 check_kernel_code_that_changes()
 {
-	assert_exact
+	if is_debug_kernel; then
+		assert_flawless f.data
+		decode_calls f.data
+	else
+		assert_exact
+	fi
 	assert_threads_and_libraries
 	# What the static key switches on. In 5.10 that has no function of its own.
 	if [[ $(<key) == *schedstats ]] && ! is_linux_5_10; then
