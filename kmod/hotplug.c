@@ -215,7 +215,8 @@ void ptdev_hotplug_attach(struct ptdev_recorder *rec)
 	rec->mm = current->mm;
 	mmget(rec->mm);
 	INIT_WORK(&rec->hotplug_work, hotplug_work);
-	INIT_DEFERRABLE_WORK(&rec->shed_work, shed_work);
+	/* Not deferrable: on an idle CPU that would keep the memory for any length of time. */
+	INIT_DELAYED_WORK(&rec->shed_work, shed_work);
 }
 
 /* The recorder is stopped, and out of the registry for a grace period. */
