@@ -378,7 +378,12 @@ static void churn_mappings(struct __test_metadata *_metadata)
 	}
 }
 
-TEST(live_mappings_never_age)
+FIXTURE(churn) {};
+FIXTURE_SETUP(churn) {}
+FIXTURE_TEARDOWN(churn) {}
+
+/* On the debug kernel, the usual 30 seconds are too few. */
+TEST_F_TIMEOUT(churn, live_mappings_never_age, 300)
 {
 	struct ptdev_probe probe = hit_probe(PTDEV_ACTION_RECORD);
 	int fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), &probe, 1);
