@@ -403,7 +403,8 @@ static ssize_t read_snapshot(struct session *session, char __user *buffer, size_
 
 static bool has_hung_up(const struct ptdev_recorder *rec)
 {
-	return READ_ONCE(rec->ended) || READ_ONCE(rec->stopped);
+	/* Pairs with the release in note_end(). */
+	return smp_load_acquire(&rec->ended) || READ_ONCE(rec->stopped);
 }
 
 static ssize_t read_stream(struct ptdev_recorder *rec, char __user *buffer, size_t room,
@@ -462,10 +463,11 @@ static __poll_t device_poll(struct file *file, poll_table *wait)
 	    READ_ONCE(rec->readable) || !ptdev_round_is_empty(&rec->round) :
 	    !ptdev_round_is_empty(&session->snapshot))
 		events |= EPOLLIN | EPOLLRDNORM;
-	if (READ_ONCE(rec->frozen))
-		events |= EPOLLPRI;
+	/* In this order, so that an end is never seen without the freeze before it. */
 	if (has_hung_up(rec))
 		events |= EPOLLHUP;
+	if (READ_ONCE(rec->frozen))
+		events |= EPOLLPRI;
 	return events;
 }
 

@@ -103,21 +103,57 @@ static void finish_freeze(struct ptdev_recorder *rec)
 	ptdev_console_dump_after_oops(rec);
 }
 
+static void catch_up_with_freeze(struct ptdev_recorder *rec)
+{
+	if (atomic_read(&rec->state) == PTDEV_STATE_FROZEN && !rec->frozen)
+		finish_freeze(rec);
+}
+
+/* Newer kernels end a task's counters, then free its memory, and only then trace its exit. */
+static bool awaits_exit_trigger(const struct ptdev_recorder *rec)
+{
+	unsigned int i;
+
+	for (i = 0; rec->armed && i < rec->probe_count; i++)
+		if (rec->probes[i]->spec.source == PTDEV_SOURCE_EXIT)
+			return ptdev_target_is_exiting(&rec->target);
+	return false;
+}
+
+/* A waiter gives up at the end, so it must first see the freeze that the exit causes. */
+static void note_end(struct ptdev_recorder *rec)
+{
+	if (awaits_exit_trigger(rec)) {
+		queue_delayed_work(ptdev_workqueue, &rec->resettle_work, DIV_ROUND_UP(HZ, 100));
+		return;
+	}
+	/* The task changed the state, by cmpxchg, before its exit_state. */
+	smp_rmb();
+	catch_up_with_freeze(rec);
+	/* After @frozen; pairs with the acquire in has_hung_up(). */
+	smp_store_release(&rec->ended, true);
+	ptdev_recorder_changed(rec);
+}
+
 /* Catches up with what triggers, forks and exits did from atomic context. */
 void ptdev_recorder_settle(struct ptdev_recorder *rec)
 {
 	unsigned int i;
 
-	if (atomic_read(&rec->state) == PTDEV_STATE_FROZEN && !rec->frozen)
-		finish_freeze(rec);
+	catch_up_with_freeze(rec);
 	for (i = 0; i < rec->probe_count; i++)
 		ptdev_attach_mend_strays(rec->probes[i]);
 
 	if (!rec->ended && ptdev_target_is_tasks(rec->target.kind) &&
-	    ptdev_attach_has_ended(rec->task_sideband)) {
-		WRITE_ONCE(rec->ended, true);
-		ptdev_recorder_changed(rec);
-	}
+	    ptdev_attach_has_ended(rec->task_sideband))
+		note_end(rec);
+}
+
+static void resettle_work(struct work_struct *work)
+{
+	struct ptdev_recorder *rec = container_of(work, struct ptdev_recorder, resettle_work.work);
+
+	queue_work(ptdev_workqueue, &rec->settle_work);
 }
 
 static void settle_work(struct work_struct *work)
@@ -265,6 +301,7 @@ static struct ptdev_recorder *alloc_recorder(const struct ptdev_create *req)
 	xa_init(&rec->ring_index);
 	init_waitqueue_head(&rec->waiters);
 	INIT_WORK(&rec->settle_work, settle_work);
+	INIT_DELAYED_WORK(&rec->resettle_work, resettle_work);
 	ptdev_round_init(&rec->round);
 	ptdev_ledger_init(&rec->ledger, req->mode == PTDEV_MODE_STREAM);
 	ptdev_sideband_init(rec);
@@ -374,6 +411,7 @@ bool ptdev_recorder_stop(struct ptdev_recorder *rec)
 		return false;
 
 	wake_up_interruptible(&rec->waiters);
+	cancel_delayed_work_sync(&rec->resettle_work);
 	cancel_work_sync(&rec->settle_work);
 	ptdev_hotplug_detach(rec, mm);
 	return true;

@@ -124,6 +124,7 @@ struct ptdev_recorder {
 	wait_queue_head_t waiters;
 
 	struct work_struct settle_work;
+	struct delayed_work resettle_work;	/* queues @settle_work */
 	struct work_struct hotplug_work;
 	struct delayed_work shed_work;
 };

@@ -142,6 +142,31 @@ bool ptdev_target_names(const struct ptdev_targets *target, struct task_struct *
 	return false;
 }
 
+static bool is_exiting(const struct task_struct *task)
+{
+	return (READ_ONCE(task->flags) & PF_EXITING) && !READ_ONCE(task->exit_state);
+}
+
+/* Whether a named thread, or one of a named process, has begun to exit and is no zombie yet. */
+bool ptdev_target_is_exiting(const struct ptdev_targets *target)
+{
+	struct task_struct *task, *thread;
+	bool exiting = false;
+	u32 i;
+
+	rcu_read_lock();
+	for (i = 0; i < target->pid_count && !exiting; i++) {
+		task = pid_task(target->pids[i], PIDTYPE_PID);
+		if (task && target->kind == PTDEV_TARGET_THREADS)
+			exiting = is_exiting(task);
+		else if (task)
+			for_each_thread(task, thread)
+				exiting |= is_exiting(thread);
+	}
+	rcu_read_unlock();
+	return exiting;
+}
+
 /* perf clears the bit when it enables the event. */
 bool ptdev_target_awaits_exec(const struct ptdev_recorder *rec)
 {

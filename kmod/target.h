@@ -34,6 +34,7 @@ void ptdev_target_free(struct ptdev_targets *target);
 
 bool ptdev_target_names(const struct ptdev_targets *target, struct task_struct *task);
 bool ptdev_target_includes(const struct ptdev_recorder *rec, struct task_struct *task);
+bool ptdev_target_is_exiting(const struct ptdev_targets *target);
 bool ptdev_target_awaits_exec(const struct ptdev_recorder *rec);
 
 int ptdev_target_list_named(const struct ptdev_recorder *rec, struct ptdev_task_list *list);

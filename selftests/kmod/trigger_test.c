@@ -5,6 +5,8 @@
 #include <pthread.h>
 #include <sched.h>
 #include <setjmp.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <kselftest_harness.h>
 
 #include "device.h"
@@ -290,6 +292,34 @@ TEST(signal_and_exit)
 		EXPECT_EQ(trigger->pid, child);
 		EXPECT_EQ(trigger->signal, i ? 0 : SIGTERM);
 	}
+}
+
+TEST(exit_freezes_before_the_end_shows)
+{
+	struct ptdev_probe probe = { .source = PTDEV_SOURCE_EXIT, .action = PTDEV_ACTION_FREEZE };
+	struct ptdev_create create = own_process(PTDEV_MODE_FLIGHT);
+	__u32 child = fork();
+	int fd, events;
+
+	/* Freeing much memory makes for a slow exit. */
+	if (!child) {
+		pin_to_cpu(1);
+		prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
+		mmap(NULL, 64 << 20, PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+		_exit(raise(SIGSTOP));
+	}
+	pin_to_cpu(0);
+	waitpid(child, NULL, WUNTRACED);
+	create.targets = ADDRESS(&child);
+	fd = start_recorder(create, &probe, 1);
+	kill(child, SIGKILL);
+	/* A query has the module look whether the target has ended. */
+	while (!(events = poll_for(fd, POLLPRI, 0)))
+		recorder_now(fd);
+	EXPECT_TRUE(events & POLLPRI);
+	wait(NULL);
+	EXPECT_EQ(poll_for(fd, 0, 5000), POLLHUP);
 }
 
 /* Each firing raises the interrupt whose handler runs the other trigger's function. */
