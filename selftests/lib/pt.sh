@@ -19,7 +19,7 @@ is_linux_5_10()
 	[[ ${KERNEL:-native} == 5.10 || (${KERNEL:-native} == native && $(uname -r) == 5.10.*) ]]
 }
 
-# Its checks make the kernel run some ten times as many instructions.
+# Its checks make the kernel run many times as many instructions.
 is_debug_kernel()
 {
 	[[ ${KERNEL:-} == debug ]]

@@ -95,10 +95,11 @@ record_kernel_code_that_changes()
 {
 	local key=/proc/sys/kernel/sched_schedstats recorder=(capture -C '0,1')
 
-	# There this takes a billion instructions, and the log of them would fill a disk.
-	! is_debug_kernel || recorder=(ptdev-ctl record --buffer 16M -o f.data)
-	[[ -f $key ]] || key=/proc/sys/kernel/bpf_stats_enabled
-	echo "$key" >key
+	# It has no schedstats, and the log of its billion instructions would fill a disk.
+	if is_debug_kernel; then
+		key=/proc/sys/kernel/bpf_stats_enabled
+		recorder=(ptdev-ctl record --buffer 16M -o f.data)
+	fi
 	pt_profile minimal
 	"${recorder[@]}" -- "$PROGRAM" write "$key" 1 alternate write "$key" 0 migrate \
 		reload bpf insmod "$MODULES/passing.ko" rmmod passing
@@ -111,12 +112,10 @@ check_kernel_code_that_changes()
 		decode_calls f.data
 	else
 		assert_exact
+		# What the static key switches on. In 5.10 that has no function of its own.
+		is_linux_5_10 || assert_grep '"__update_stats_wait_start"' calls
 	fi
 	assert_threads_and_libraries
-	# What the static key switches on. In 5.10 that has no function of its own.
-	if [[ $(<key) == *schedstats ]] && ! is_linux_5_10; then
-		assert_grep '"__update_stats_wait_start"' calls
-	fi
 	assert_calls 'bpf_prog_[0-9a-f]*_first' 1
 	assert_calls 'bpf_prog_[0-9a-f]*_second' 1
 	assert_calls passing_init 1
