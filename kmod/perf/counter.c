@@ -306,14 +306,15 @@ bool ptdev_counter_children_differ(struct ptdev_counter *counter, bool enabled)
 }
 
 /*
- * Finds an event of @probe, inherited or not, that is attached to @task and that
- * @match (if any) accepts. Any context, under the RCU read lock.
+ * Finds an event of @probe, or if that is NULL of any probe, inherited or not, that is attached
+ * to @task and that @match (if any) accepts. Any context, under the RCU read lock.
  */
 static struct perf_event *find_event(struct task_struct *task,
 				     const struct ptdev_probe_state *probe,
 				     bool (*match)(struct perf_event *event, void *data),
 				     void *data)
 {
+	const struct ptdev_probe_state *owner;
 	struct perf_event_context *ctx;
 	struct ptdev_counter *counter;
 	struct perf_event *event;
@@ -327,8 +328,8 @@ static struct perf_event *find_event(struct task_struct *task,
 			if (event->overflow_handler != ptdev_perf_handler)
 				continue;
 			counter = event->overflow_handler_context;
-			if (rcu_access_pointer(counter->probe) == probe &&
-			    (!match || match(event, data)))
+			owner = rcu_access_pointer(counter->probe);
+			if (owner && (!probe || owner == probe) && (!match || match(event, data)))
 				return event;
 		}
 	}
@@ -369,6 +370,19 @@ struct perf_event *ptdev_local_event(const struct ptdev_probe_state *probe,
 bool ptdev_task_has_counter(struct task_struct *task, const struct ptdev_probe_state *probe)
 {
 	return find_event(task, probe, NULL, NULL);
+}
+
+static bool marks(struct perf_event *event, void *target)
+{
+	const struct ptdev_counter *counter = event->overflow_handler_context;
+
+	return READ_ONCE(counter->target) == target;
+}
+
+/* Any probe's counter will do. A search for one probe's would pass others' for each CPU. */
+bool ptdev_task_is_marked(struct task_struct *task, const struct ptdev_targets *target)
+{
+	return find_event(task, NULL, marks, (void *)target);
 }
 
 static bool clear_cpu(struct perf_event *event, void *cpus)

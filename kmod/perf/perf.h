@@ -68,6 +68,7 @@
 
 struct ptdev_probe_state;
 struct ptdev_ring;
+struct ptdev_targets;
 
 /* What perf_event_open() has granted the caller. */
 struct ptdev_permit {
@@ -97,6 +98,7 @@ struct ptdev_counter_spec {
  */
 struct ptdev_counter {
 	struct ptdev_probe_state __rcu *probe;
+	const struct ptdev_targets *target;	/* if no task outside that can have it; set once */
 	struct ptdev_ring *ring;	/* NULL if it writes no records */
 	struct list_head link;
 	struct list_head ring_link;
@@ -196,6 +198,7 @@ static inline bool ptdev_task_has_events(struct task_struct *task)
 
 /* Any context, under the RCU read lock. */
 bool ptdev_task_has_counter(struct task_struct *task, const struct ptdev_probe_state *probe);
+bool ptdev_task_is_marked(struct task_struct *task, const struct ptdev_targets *target);
 void ptdev_task_clear_covered_cpus(struct task_struct *task, const struct ptdev_probe_state *probe,
 				   struct cpumask *cpus);
 

@@ -157,6 +157,8 @@ static int add_counter(struct ptdev_probe_state *probe, int cpu, struct task_str
 
 	list_add_tail(&counter->link, &probe->counters);
 	ctx->probes.counter_count++;
+	if (!probe->needs_task_filter)
+		WRITE_ONCE(counter->target, &ctx->target);
 	rcu_assign_pointer(counter->probe, probe);
 	if (!task) {
 		per_cpu_ptr(probe->cpus, cpu)->last_count = 0;

@@ -25,8 +25,12 @@ struct call_stats {
 
 struct call_set {
 	arch_spinlock_t lock;		/* see lock_set() */
+	unsigned int ways;		/* the other slots have held no call; spares their cache lines */
 	struct ptdev_call slots[WAYS];
 };
+
+#define for_each_slot(set, slot) \
+	for (slot = (set)->slots; slot < (set)->slots + (set)->ways; slot++)
 
 struct ptdev_calls {
 	struct ptdev_account *account;
@@ -42,7 +46,7 @@ struct ptdev_calls {
 
 static DEFINE_PER_CPU(int, lock_depth);
 
-static void leave_table(unsigned long flags)
+static __always_inline void leave_table(unsigned long flags)
 {
 	__this_cpu_dec(lock_depth);
 	local_irq_restore(flags);
@@ -52,7 +56,7 @@ static void leave_table(unsigned long flags)
  * Fails in an NMI or a kprobe that interrupted a holder of any set's lock, so a CPU never
  * waits while it holds one. That makes the lock safe in every context, which lockdep cannot see.
  */
-static bool lock_set(struct call_set *set, unsigned long *flags)
+static __always_inline bool lock_set(struct call_set *set, unsigned long *flags)
 {
 	local_irq_save(*flags);
 	if (__this_cpu_inc_return(lock_depth) != 1) {
@@ -63,7 +67,7 @@ static bool lock_set(struct call_set *set, unsigned long *flags)
 	return true;
 }
 
-static void unlock_set(struct call_set *set, unsigned long flags)
+static __always_inline void unlock_set(struct call_set *set, unsigned long flags)
 {
 	arch_spin_unlock(&set->lock);
 	leave_table(flags);
@@ -128,7 +132,7 @@ void ptdev_calls_forget(struct ptdev_calls *calls)
 	for (set = calls->sets; set < calls->sets + SETS; set++) {
 		if (!lock_set(set, &flags))
 			continue;
-		memset(set->slots, 0, sizeof(set->slots));
+		set->ways = 0;
 		unlock_set(set, flags);
 	}
 }
@@ -142,7 +146,7 @@ static struct ptdev_call *find(struct call_set *set, const struct ptdev_call_id 
 {
 	struct ptdev_call *slot;
 
-	for (slot = set->slots; slot < set->slots + WAYS; slot++)
+	for_each_slot(set, slot)
 		if (slot->flags && slot->id.key == id->key && slot->id.process == id->process &&
 		    slot->id.goroutine == id->goroutine)
 			return !start || slot->start == start ? slot : NULL;
@@ -159,13 +163,13 @@ static struct ptdev_call *choose_slot(struct call_set *set, bool keep_oldest)
 {
 	struct ptdev_call *slot, *best = set->slots;
 
-	for (slot = set->slots; slot < set->slots + WAYS; slot++) {
+	for_each_slot(set, slot) {
 		if (!slot->flags)
 			return slot;
 		if (is_open(best) && (!is_open(slot) || (slot->start > best->start) == keep_oldest))
 			best = slot;
 	}
-	return best;
+	return set->ways < WAYS ? &set->slots[set->ways++] : best;
 }
 
 static size_t index_of(struct ptdev_calls *calls, struct call_set *set, struct ptdev_call *slot)
@@ -335,7 +339,7 @@ void ptdev_calls_discount(struct ptdev_calls *calls, pid_t tid, u64 ns)
 		set = &calls->sets[n];
 		if (!lock_set(set, &flags))
 			continue;
-		for (slot = set->slots; slot < set->slots + WAYS; slot++)
+		for_each_slot(set, slot)
 			if (slot->flags && slot->tid == tid)
 				slot->start += ns;
 		unlock_set(set, flags);
@@ -353,7 +357,7 @@ void ptdev_calls_for_each(struct ptdev_calls *calls, ptdev_call_fn visit, void *
 		set = &calls->sets[n];
 		if (!lock_set(set, &flags))
 			continue;
-		for (i = 0, count = 0; i < WAYS; i++)
+		for (i = 0, count = 0; i < set->ways; i++)
 			if (is_open(&set->slots[i]))
 				open[count++] = set->slots[i];
 		if (!count)

@@ -22,14 +22,6 @@ static __always_inline bool may_sample(struct ptdev_probe_state *probe)
 					NSEC_PER_SEC);
 }
 
-static void clear_values(struct ptdev_value values[PTDEV_MAX_VALUES])
-{
-	int i;
-
-	for (i = 0; i < PTDEV_MAX_VALUES; i++)
-		values[i].fetched = false;
-}
-
 static void fetch_values(struct ptdev_probe_state *probe, const struct ptdev_site *site,
 			 const struct ptdev_hit *hit, struct ptdev_value *values)
 {
@@ -189,7 +181,7 @@ static bool entry_matches(struct ptdev_probe_state *probe, const struct ptdev_hi
 bool ptdev_hit_entry(struct ptdev_probe_state *probe, const struct ptdev_site *site,
 		     const struct ptdev_hit *hit, struct ptdev_call *call)
 {
-	struct ptdev_value values[PTDEV_MAX_VALUES];
+	struct ptdev_value values[PTDEV_MAX_VALUES] = {};
 	struct ptdev_probe_cpu *cpu;
 	bool matches;
 
@@ -208,7 +200,6 @@ bool ptdev_hit_entry(struct ptdev_probe_state *probe, const struct ptdev_site *s
 		cpu->last_tgid = current->tgid;
 		cpu->last_pid = task_tgid_nr_ns(current, probe->ctx->config.pid_ns);
 	}
-	clear_values(values);
 	if (probe->calls) {
 		fetch_values(probe, site, hit, values);
 		if (begin(probe, probe->calls, call, values) &&
@@ -226,11 +217,10 @@ unlock:
 bool ptdev_hit_exit(struct ptdev_probe_state *probe, const struct ptdev_hit *hit,
 		    struct ptdev_call *call, bool at_return_address)
 {
-	struct ptdev_value values[PTDEV_MAX_VALUES];
+	struct ptdev_value values[PTDEV_MAX_VALUES] = {};
 	u64 now = ptdev_now(probe->ctx);
 	bool ended;
 
-	clear_values(values);
 	preempt_disable();
 	rcu_read_lock();
 	call->return_ip = instruction_pointer(hit->regs);
@@ -255,9 +245,8 @@ unlock:
 static noinline void handle_event_trigger(struct ptdev_probe_state *probe,
 					  const struct ptdev_hit *hit)
 {
-	struct ptdev_value values[PTDEV_MAX_VALUES];
+	struct ptdev_value values[PTDEV_MAX_VALUES] = {};
 
-	clear_values(values);
 	handle_trigger(probe, probe->sites ? probe->sites->entry : NULL, hit,
 		       instruction_pointer(hit->regs), values);
 }

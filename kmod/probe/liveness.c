@@ -127,31 +127,27 @@ static enum ptdev_liveness find_return_address(struct ptdev_calls *calls, struct
 	return word == call->return_ip ? PTDEV_LIVE : PTDEV_GONE;
 }
 
-/* Returns how many words it has read; the stack may end before the last. */
+/* Returns how many words it has read. The stack may end before the last; the rest are 0. */
 static unsigned int read_callers(u64 words[PTDEV_CALLER_WORDS], u64 frame)
 {
-	size_t size = PTDEV_CALLER_WORDS * sizeof(*words);
-	u64 from = frame + sizeof(*words);
+	size_t left, size = PTDEV_CALLER_WORDS * sizeof(*words);
 
-	if (read_resident(words, from, size))
-		return PTDEV_CALLER_WORDS;
-	size = min(size, PAGE_SIZE - offset_in_page(from));
-	return read_resident(words, from, size) ? size / sizeof(*words) : 0;
+	pagefault_disable();
+	left = copy_from_user(words, u64_to_user_ptr(frame + sizeof(*words)), size);
+	pagefault_enable();
+	return (size - left) / sizeof(*words);
 }
 
 /* In the handler of a call's entry. Only the low bits of each word are kept. */
 void ptdev_read_callers(struct ptdev_callers *callers, struct pt_regs *regs)
 {
-	u64 words[PTDEV_CALLER_WORDS] = {};
+	u64 words[PTDEV_CALLER_WORDS];
 	int i;
 
 	read_callers(words, user_stack_pointer(regs));
-	for (i = 0; i < PTDEV_CALLER_WORDS; i += 4) {
+#pragma GCC unroll 64
+	for (i = 0; i < PTDEV_CALLER_WORDS; i++)
 		callers->low[i] = words[i];
-		callers->low[i + 1] = words[i + 1];
-		callers->low[i + 2] = words[i + 2];
-		callers->low[i + 3] = words[i + 3];
-	}
 }
 
 /*

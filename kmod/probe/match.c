@@ -42,9 +42,9 @@ bool ptdev_probe_matches_named(const struct ptdev_probe_state *probe, struct tas
 			       const char *comm)
 {
 	const struct ptdev_filters *filters = rcu_dereference(probe->ctx->filters);
-	const struct ptdev_targets *target = &probe->ctx->target;
+	const struct ptdev_probe_state *marker = probe->ctx->probes.marker;
 
-	if (probe->needs_task_filter && !ptdev_target_includes(target, task))
+	if (probe->needs_task_filter && !ptdev_target_includes(&probe->ctx->target, task))
 		return false;
 	/*
 	 * As with counters of tasks, a listed process's new thread is recorded only if it inherits,
@@ -52,7 +52,7 @@ bool ptdev_probe_matches_named(const struct ptdev_probe_state *probe, struct tas
 	 */
 	if (probe->needs_task_filter &&
 	    (probe->spec.source == PTDEV_SOURCE_TRACE || probe->spec.source == PTDEV_SOURCE_STACK) &&
-	    target->marker && !ptdev_task_has_counter(task, target->marker))
+	    marker && !ptdev_task_has_counter(task, marker))
 		return false;
 	return !filters || filters_match(filters, probe, task, comm);
 }

@@ -84,7 +84,8 @@ struct ptdev_probes {
 	unsigned int count;
 	struct ptdev_probe_state *stacks[PTDEV_STACK_MOMENTS];	/* of @list; each is set once */
 	struct ptdev_probe_state *task_sideband;
-	struct ptdev_probe_state *marker;	/* the same, unless that is CPU-wide for tasks */
+	/* Every target task has a counter of this. It is @task_sideband, unless that is CPU-wide. */
+	struct ptdev_probe_state *marker;
 	struct ptdev_probe_state *kernel_sideband;
 	unsigned int counter_count;
 	bool sees_kernel;	/* also read without the lock */

@@ -57,7 +57,6 @@ static int mark_tasks(struct ptdev_context *ctx, struct ptdev_error *err)
 		return -ENOMEM;
 	probe->writes = false;
 	ctx->probes.marker = probe;
-	ctx->target.marker = probe;
 	return ptdev_attach(probe, err);
 }
 
@@ -72,10 +71,8 @@ static int follow_tasks(struct ptdev_context *ctx, struct ptdev_error *err)
 		return -ENOMEM;
 	/* The switch hook may be looking. */
 	smp_store_release(&ctx->probes.task_sideband, probe);
-	if (!probe->cpu_wide) {
+	if (!probe->cpu_wide)
 		ctx->probes.marker = probe;
-		ctx->target.marker = probe;
-	}
 	probe->attr.mmap = records;
 	probe->attr.mmap2 = records;
 	probe->attr.comm = records;

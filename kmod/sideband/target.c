@@ -213,8 +213,8 @@ bool ptdev_target_includes(const struct ptdev_targets *target, struct task_struc
 
 	if (ptdev_target_awaits_exec(target))
 		return false;
-	/* Descendants are known by the sideband counter that they inherited. */
-	return ptdev_task_has_counter(task, target->marker) || ptdev_target_is_listed(target, task);
+	/* Descendants are known by the counters that they inherited. */
+	return ptdev_task_is_marked(task, target) || ptdev_target_is_listed(target, task);
 }
 
 /* Keeps counting when the list is full, so that the caller can retry with the right size. */

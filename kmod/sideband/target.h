@@ -16,9 +16,7 @@ struct ptdev_targets {
 	struct pid **pids;	/* of processes or threads, sorted by address */
 	u32 pid_count;
 	struct cgroup *cgroup;
-	/* Every target task has a counter of this probe. */
-	const struct ptdev_probe_state *marker;
-	/* With PTDEV_RECORDER_ON_EXEC, one of its counters, which the exec will enable. */
+	/* With PTDEV_RECORDER_ON_EXEC, a counter of the marker probe, which the exec will enable. */
 	struct ptdev_counter *exec_counter;
 };
 
