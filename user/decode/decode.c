@@ -5,43 +5,43 @@
 #include "decode/run.h"
 #include "image/cfi.h"
 
-static void describe_rings(struct decoder *decoder, const struct flow *flow)
-{
-	size_t count;
-	const struct flow_ring *rings = flow_rings(flow, &count);
+/* A batch can be one event, which costs less than a report of progress. */
+#define PROGRESS_BYTES	(16 << 10)
 
-	for (size_t i = 0; i < count; i++)
+/* Returns the time of the first instruction, or 0. */
+static u64 describe_rings(struct decoder *decoder)
+{
+	u64 first = TIME_END;
+
+	for (size_t i = 0; i < decoder->capture->traces.count; i++) {
+		const struct capture_trace *trace = &decoder->capture->traces.items[i];
+		struct flow_start start = flow_source_start(decoder->source, i);
+
 		*array_push(&decoder->info.rings) = (struct decode_ring){
-			.cpu = rings[i].cpu,
-			.tid = rings[i].tid,
-			.bytes = rings[i].bytes,
-			.start_ns = rings[i].start_time,
-			.wrapped = decoder->capture->traces.items[i].wrapped,
+			.cpu = trace->cpu,
+			.tid = trace->tid,
+			.bytes = trace->size,
+			.start_ns = start.trace,
+			.wrapped = trace->wrapped,
 		};
+		first = min(first, start.code);
+	}
+	return first == TIME_END ? 0 : first;
 }
 
 /* The first instruction tells when the trace begins, and whether it has a time at all. */
 static void describe_trace(struct decoder *decoder)
 {
 	const struct capture_event *event = decoder->capture->pt_event;
-	struct flow_options options = { .detail = FLOW_DETAIL_COUNTS, .glance = true };
+	enum flow_clock clock = flow_source_clock(decoder->source);
 	struct decode_info *info = &decoder->info;
-	struct flow *flow = flow_open(decoder->source, &options);
-	const struct flow_batch *first;
+	u64 first = describe_rings(decoder);
 
-	do {
-		first = flow_next(flow);
-	} while (first && !first->instructions && !first->time);
-	info->has_time = flow_clock(flow) != FLOW_CLOCK_NONE &&
-			 (info->has_time || (first && first->time));
-	info->counts_ticks = info->has_time && flow_clock(flow) == FLOW_CLOCK_TSC;
-	if (first && first->time && !info->has_samples)
-		info->start_ns = first->time;
-	else if (first && first->time)
-		info->start_ns = min(info->start_ns, first->time);
+	info->has_time = clock != FLOW_CLOCK_NONE && (info->has_time || first);
+	info->counts_ticks = info->has_time && clock == FLOW_CLOCK_TSC;
+	if (first)
+		info->start_ns = info->has_samples ? min(info->start_ns, first) : first;
 	info->end_ns = max(info->end_ns, info->start_ns);
-	describe_rings(decoder, flow);
-	flow_close(flow);
 	warnings_check_triggers(info);
 
 	info->fine_time = event && event->attr.config & (PT_CONFIG_MTC | PT_CONFIG_CYC);
@@ -229,7 +229,7 @@ bool decode_needs_inlined(const struct decoder *decoder)
 int decode_run(struct decoder *decoder, const struct decode_request *request, struct error *err)
 {
 	void (*progress)(u64 done, u64 total) = decoder->options->progress;
-	u64 total = decoder->info.trace_bytes;
+	u64 total = decoder->info.trace_bytes, next_report = 0;
 	struct decoder_run *run;
 
 	run_free(decoder->run);
@@ -238,8 +238,12 @@ int decode_run(struct decoder *decoder, const struct decode_request *request, st
 	run = run_new(decoder, request);
 	decoder->run = run;
 	do {
-		if (progress && flow_progress(run->flow) < total)
-			progress(flow_progress(run->flow), total);
+		u64 done = flow_progress(run->flow);
+
+		if (progress && done >= next_report && done < total) {
+			progress(done, total);
+			next_report = done + PROGRESS_BYTES;
+		}
 	} while (run_step(run));
 	run_finish(run);
 	if (progress)

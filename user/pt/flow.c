@@ -219,11 +219,6 @@ void flow_unfold(struct flow *flow, const struct flow_event *event)
 	flow->time = event->time;
 }
 
-enum flow_clock flow_clock(const struct flow *flow)
-{
-	return flow->source->configs->clock.kind;
-}
-
 const struct flow_ring *flow_rings(const struct flow *flow, size_t *count)
 {
 	*count = flow->source->capture->traces.count;

@@ -132,7 +132,7 @@ struct flow_code {
 };
 
 struct flow_event {
-	u64 time;		/* see flow_clock(); also right for looking up @from and @to */
+	u64 time;		/* see enum flow_clock; also right for looking up @from and @to */
 	u64 from;
 	union {
 		u64 to;
@@ -206,7 +206,6 @@ enum flow_sums {
 struct flow_options {
 	enum flow_detail detail;
 	const bool *rings;	/* which to decode, or NULL. The others tell only their end */
-	bool glance;		/* only the first batches will be read */
 
 	/*
 	 * Outside @stretches, which may be NULL, give FLOW_DETAIL_CALLS with FLOW_FOLD events. At
@@ -240,6 +239,11 @@ struct flow_ring {
 	u64 fallbacks;		/* segments that the walker left to libipt */
 };
 
+struct flow_start {
+	u64 trace;		/* the ring's first timestamp, or 0 */
+	u64 code;		/* when tracing is first on, or TIME_END; 0 before any timestamp */
+};
+
 /*
  * @capture and @images must outlive it. @jobs is how many threads decode, with the caller's, and
  * 0 is one on each CPU. All functions here must be called from one thread.
@@ -261,6 +265,8 @@ void flow_source_set_folder(struct flow_source *source, const struct flow_folder
 void flow_source_find_rings(const struct flow_source *source,
 			    bool (*wanted)(s32 pid, s32 tid, s32 cpu, const void *context),
 			    const void *context, bool whole_processes, bool *rings);
+enum flow_clock flow_source_clock(const struct flow_source *source);
+struct flow_start flow_source_start(const struct flow_source *source, size_t ring);
 const struct flow_costs *flow_source_costs(const struct flow_source *source);
 
 /* A capture without PT gives a flow with no rings. Several may be open at once. */
@@ -279,7 +285,6 @@ static inline const struct flow_fold *flow_fold(const struct flow_batch *batch,
 /* Ends the last batch before its FLOW_FOLD @event. The events that it stands for come later. */
 void flow_unfold(struct flow *flow, const struct flow_event *event);
 
-enum flow_clock flow_clock(const struct flow *flow);
 const struct flow_ring *flow_rings(const struct flow *flow, size_t *count);
 /* Bytes of trace decoded so far, for a progress display. */
 u64 flow_progress(const struct flow *flow);

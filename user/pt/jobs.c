@@ -103,7 +103,7 @@ struct jobs *jobs_new(struct flow_source *source, const struct flow_options *opt
 {
 	const struct capture *capture = source->capture;
 	struct jobs *jobs = xzalloc(sizeof(*jobs));
-	unsigned int threads = 1;
+	unsigned int threads;
 	u64 pieces = 0;
 
 	jobs->source = source;
@@ -121,8 +121,7 @@ struct jobs *jobs_new(struct flow_source *source, const struct flow_options *opt
 		heap_push(&jobs->uncut, (struct heap_node){ 0, i, queue });
 		pieces += capture->traces.items[i].size / piece_sizes[options->detail] + 1;
 	}
-	if (!options->glance)
-		threads = workers_start(source->workers, pieces);
+	threads = workers_start(source->workers, pieces);
 	if (threads > 1)
 		jobs->ahead_max = threads * JOBS_PER_THREAD;
 	return jobs;
@@ -204,16 +203,13 @@ static bool cut_to_fold(struct jobs *jobs, struct ring_queue *queue, struct walk
 static bool cut(struct jobs *jobs, struct ring_queue *queue, struct walk_job *job)
 {
 	const struct flow_options *options = jobs->options;
-	size_t size = piece_sizes[options->detail];
 
 	job->folded = cut_to_fold(jobs, queue, job);
 	job->detail = job->folded ? FLOW_DETAIL_CALLS : options->detail;
-	if (options->glance)
-		size = min(size, max(2 * size / jobs->queue_count, piece_sizes[FLOW_DETAIL_INSNS]));
 	/* It must end where a folded piece would, since the index knows pieces by their start. */
 	return job->folded ||
-	       splitter_next_until(&queue->splitter, size, options->fold ? queue->detail_end : ~0ULL,
-				   &job->piece);
+	       splitter_next_until(&queue->splitter, piece_sizes[options->detail],
+				   options->fold ? queue->detail_end : ~0ULL, &job->piece);
 }
 
 static bool find_in_index(struct jobs *jobs, struct ring_queue *queue, struct walk_job *job)

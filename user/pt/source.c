@@ -42,6 +42,11 @@ void flow_source_set_folder(struct flow_source *source, const struct flow_folder
 	index_clear(&source->index);
 }
 
+enum flow_clock flow_source_clock(const struct flow_source *source)
+{
+	return source->configs->clock.kind;
+}
+
 const struct flow_costs *flow_source_costs(const struct flow_source *source)
 {
 	return &source->costs;
@@ -72,19 +77,12 @@ bool source_in_stretches(const struct flow_source *source, size_t ring, u64 from
 static bool has_unknown_threads(const struct flow_source *source, size_t ring)
 {
 	const struct switch_list *list = &source->switches[ring];
-	const struct clock_config *clock = &source->configs->clock;
-	struct segment_header header = {};
-	struct trace_piece piece = {};
-	struct splitter splitter;
+	u64 time;
 
 	if (!list->forgetful || list->first.tid != -1)
 		return false;
-	splitter_init(&splitter, source->capture, &source->capture->traces.items[ring], clock);
-	if (splitter_next(&splitter, 1, &piece) && piece.size)
-		piece_header(&piece, clock, &piece.start, piece.data, &header);
-	splitter_release(&splitter, &piece);
-	splitter_destroy(&splitter);
-	return !switches_before(list, header.time - min(header.time, TIME_SLACK));
+	time = flow_source_start(source, ring).trace;
+	return !switches_before(list, time - min(time, TIME_SLACK));
 }
 
 #define for_each_running(task, list)							\

@@ -329,13 +329,13 @@ struct function_inlines *functions_inlines(struct stack_function *function)
 
 bool functions_expand(struct functions *functions, const char *name)
 {
+	u64 *compared = &str_map_insert(&functions->expanded, name)->value;
 	bool changed = false;
 
-	array_for_each(each, &functions->all) {
-		struct stack_function *function = *each;
+	while (*compared < functions->all.count) {
+		struct stack_function *function = functions->all.items[(*compared)++];
 
-		if (function->expanded || function->public.inlined ||
-		    strcmp(function->public.name, name))
+		if (function->public.inlined || strcmp(function->public.name, name))
 			continue;
 		function->expanded = true;
 		changed = true;
@@ -440,5 +440,6 @@ void functions_free(struct functions *functions)
 	u64_map_free(&functions->landing_pads);
 	str_map_free(&functions->by_object);
 	str_map_free(&functions->names);
+	str_map_free(&functions->expanded);
 	free(functions);
 }

@@ -98,6 +98,7 @@ struct functions {
 	struct u64_map by_symbol, by_address, by_origin;
 	struct u64_map landing_pads;
 	struct str_map by_object, names;
+	struct str_map expanded;	/* a name -> how many of @all were compared with it */
 	struct str_map exits;		/* of syscalls.c, to allocated values */
 	ARRAY_OF(struct stack_function *) syscalls;	/* by number */
 	struct stack_function *placeholders[PLACEHOLDERS];
