@@ -8,6 +8,7 @@
 #include "image/kept_names.h"
 #include "save/names.h"
 #include "unit/sketch.h"
+#include "view/analysis.h"
 
 #include <kselftest_harness.h>
 
@@ -246,6 +247,29 @@ TEST(stripped_go)
 
 	ASSERT_TRUE(damage("app", ".gopclntab", 0));
 	EXPECT_TRUE(warns("app", "its .gopclntab is damaged, or not in the format"));
+}
+
+static bool is_runtime(struct binary *binary, const char *name)
+{
+	const struct decode_function function = { .name = name, .object = "app" };
+	struct source_frame frame = {};
+
+	binary_source(binary, function_of(binary, name)->address, &frame, 1);
+	return function_is_runtime(&function, frame.file);
+}
+
+TEST(assembly_of_go_is_its_runtime)
+{
+	struct binary *binary;
+
+	PREPARE("export GOCACHE=${GOCACHE:-$PWD/../stripped_go/cache} CGO_ENABLED=0",
+		"cp $ROOT/selftests/workloads/extra/ways_out_go.go main.go; go build -o app main.go");
+	binary = binary_open("app", &err);
+	ASSERT_NE(NULL, binary);
+	EXPECT_TRUE(is_runtime(binary, "gogo"));
+	EXPECT_TRUE(is_runtime(binary, "memeqbody"));
+	EXPECT_FALSE(is_runtime(binary, "main.main"));
+	binary_close(binary);
 }
 
 TEST(table_of_a_newer_go)

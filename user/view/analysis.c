@@ -260,6 +260,12 @@ static bool starts_with_any(const char *text, const char *const *prefixes, size_
 	return false;
 }
 
+/* Go's own assembly has names without a package, such as gogo and memeqbody. */
+static bool is_go_assembly(const char *source)
+{
+	return !fnmatch("*runtime/*.s", source, 0) || !fnmatch("*internal/bytealg/*.s", source, 0);
+}
+
 bool function_is_runtime(const struct decode_function *function, const char *source)
 {
 	static const char *const objects[] = {
@@ -279,7 +285,8 @@ bool function_is_runtime(const struct decode_function *function, const char *sou
 	return function->kernel || strstr(function->name, "@plt") ||
 	       starts_with_any(file_name(function->object), objects, ARRAY_SIZE(objects)) ||
 	       starts_with_any(function->name, names, ARRAY_SIZE(names)) ||
-	       starts_with_any(source ?: "", sources, ARRAY_SIZE(sources));
+	       starts_with_any(source ?: "", sources, ARRAY_SIZE(sources)) ||
+	       is_go_assembly(source ?: "");
 }
 
 bool dispatches_handlers(const struct decode_function *function)

@@ -244,16 +244,19 @@ static u64 outlier_length(struct function_profile *sums)
 	return lengths->max / OUTLIER_FACTOR > usual ? lengths->max : 0;
 }
 
-const struct decode_function *profile_outlier(struct profile *profile)
+const struct decode_function *profile_outlier(struct profile *profile, struct decoder *decoder)
 {
 	const struct function_profile *best = NULL;
 	u64 best_weight = 0;
 
 	/* A delay lengthens all of its callers too. Prefer the outermost, which is longest. */
 	array_for_each(sums, &profile->functions) {
+		struct decode_place entry = { sums->function, sums->function->address };
 		u64 weight = outlier_length(sums);
 
-		if (weight > best_weight) {
+		/* Source files take time to look up, so this comes last. */
+		if (weight > best_weight &&
+		    !function_is_runtime(sums->function, source_line(decoder, entry).file)) {
 			best = sums;
 			best_weight = weight;
 		}

@@ -54,7 +54,7 @@ void profile_end(struct track *track, struct span *span, void *profile);
 int profile_finish(struct profile *profile, const struct analysis *analysis, struct error *err);
 
 /* The user function whose slowest call stands out most from its others, or NULL. */
-const struct decode_function *profile_outlier(struct profile *profile);
+const struct decode_function *profile_outlier(struct profile *profile, struct decoder *decoder);
 
 /* Fails with "no function @pattern" and the nearest names that did run. */
 int profile_no_function(const struct profile *profile, const char *pattern, struct error *err);

@@ -137,7 +137,7 @@ static int no_function_given(struct analysis *analysis, const struct explanation
 			    explanation->unfired.items[0]) :
 		    xstrcopy("no trigger in the capture names a function");
 
-	outlier = ret ? NULL : profile_outlier(&profile);
+	outlier = ret ? NULL : profile_outlier(&profile, analysis->decoder);
 	if (outlier)
 		ret = error_set(err, EINVAL,
 				"%s; name one, such as '%s', whose slowest call stands out most",

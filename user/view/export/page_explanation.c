@@ -146,7 +146,7 @@ int page_write_explanation(struct html_page *page, const struct export *export, 
 		return 0;
 	}
 	if (!pattern && !explain_trigger(analysis->info)) {
-		const struct decode_function *outlier = profile_outlier(profile);
+		const struct decode_function *outlier = profile_outlier(profile, analysis->decoder);
 		bool has_open_call = analysis->info->open_calls.count;
 
 		if ((!outlier && !has_open_call) || profile->calls > AUTO_EXPLAIN_CALLS_MAX)
