@@ -17,7 +17,8 @@ commands_of()
 		[[ $inside == sh && $line ]] || continue
 		kind=record
 		[[ ! $line =~ ptdev-ctl\ (decode|explain|report|diff|export)\  ]] || kind="read"
-		[[ ! $line =~ ^(sudo\ )?(make|apt-get)( |$) ]] || kind=build
+		[[ $line != 'perf script '* ]] || kind="read"
+		[[ ! $line =~ ^(sudo\ )?(make|apt-get|selftests/[^ ]*)( |$) ]] || kind=build
 		[[ $kind != "$2" ]] || echo "$line"
 	done <"$ROOT/$1"
 }
