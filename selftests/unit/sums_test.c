@@ -290,6 +290,34 @@ TEST_F(rings, explain_decodes_once_where_there_are_no_lines)
 	EXPECT_EQ(0, walked(s, FLOW_DETAIL_INSNS));
 }
 
+TEST_F(rings, opening_decodes_nothing)
+{
+	struct session *s = &self->session;
+
+	open_session(s, &self->scene, &(struct decode_selection){});
+	for (int detail = FLOW_DETAIL_COUNTS; detail <= FLOW_DETAIL_INSNS; detail++)
+		EXPECT_EQ(0, walked(s, detail));
+	array_for_each(ring, &decode_info(s->decoder)->rings)
+		EXPECT_EQ(SEGMENT_NS, ring->start_ns);
+}
+
+TEST(capture_starts_before_its_first_switch)
+{
+	struct scene scene = { .pid = FIRST_TID };
+	struct session session = {};
+
+	scene_begin(&scene);
+	map_program(&scene);
+	scene_switch(&scene, 2, 10, 0, FIRST_TID);
+	scene_switch(&scene, 2, 2 * SEGMENT_NS - 10, FIRST_TID, FIRST_TID + 1);
+	add_ring(&scene, 2);
+	scene_finish(&scene);
+	open_session(&session, &scene, &(struct decode_selection){});
+	EXPECT_EQ(SEGMENT_NS, decode_info(session.decoder)->start_ns);
+	close_session(&session);
+	scene_free(&scene);
+}
+
 TEST_F(rings, a_cpu_needs_only_its_ring)
 {
 	struct session *s = &self->session;
