@@ -73,6 +73,38 @@ test_inlined_functions()
 	expect_same_views 'std::*introsort*'
 }
 
+# Workers sum up the calls within a recursion. Those within a call that has a gap or no end count.
+test_recursion()
+{
+	cc -O1 -g -o tree -x c - <<-END
+	#include <unistd.h>
+	static volatile int sink;
+	static __attribute__((noipa)) void leaf(void) { sink++; }
+	static __attribute__((noipa)) void visit(int n, int last)
+	{
+		leaf();
+		if (!n && last)
+			_exit(0);
+		for (int i = 0; n && i < 2; i++)
+			visit(n - 1, last && i);
+		sink++;
+	}
+	int main(void)
+	{
+		for (int i = 0; i < 20000; i++)
+			visit(i == 700 ? 9 : i % 4, 0);
+		visit(6, 1);
+	}
+	END
+	trace --cyc 1 ./tree
+	expect_same --inlined explain visit --json
+	# The last call has no end, and each of its levels has a whole first half.
+	assert_json '.others.calls == 19999 + 6' one
+	trace --cyc 1 --overflow 9000:500:90000 ./tree
+	expect_same --inlined explain visit --json
+	expect_same --inlined explain visit --json --rank 50 --to -100us
+}
+
 # It has no symbols, so any jump through a table might leave its function.
 test_stripped_shell()
 {

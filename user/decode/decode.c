@@ -207,7 +207,7 @@ void decode_select(struct decoder *decoder, const struct decode_selection *selec
 	functions_select(decoder->functions, selection->functions.items,
 			 selection->functions.count);
 	array_for_each(pattern, &selection->functions)
-		decode_watch(decoder, *pattern);
+		decode_watch(decoder, *pattern, false);
 	decoder->rings_hold_stacks = false;
 }
 

@@ -320,8 +320,11 @@ const struct decode_function *decode_trigger_function(struct decoder *decoder,
 void decode_select(struct decoder *decoder, const struct decode_selection *selection);
 const struct decode_selection *decode_selection(const struct decoder *decoder);
 
-/* From the next run on, no call of a function that matches @pattern is part of a sum. */
-void decode_watch(struct decoder *decoder, const char *pattern);
+/*
+ * From the next run on, no call of a function that matches @pattern is part of a sum. With
+ * @outermost, those in a recursion may be. Seldom one that only seemed to be in one is too.
+ */
+void decode_watch(struct decoder *decoder, const char *pattern, bool outermost);
 
 /*
  * Adds the functions of this name that earlier runs have met to those of

@@ -19,13 +19,13 @@ static void start_folder(struct decoder *decoder)
 	flow_source_set_folder(decoder->source, &decoder->folder.public);
 }
 
-void decode_watch(struct decoder *decoder, const char *pattern)
+void decode_watch(struct decoder *decoder, const char *pattern, bool outermost)
 {
-	if (callees_are_watched(&decoder->folder.callees, pattern))
+	if (callees_are_watched(&decoder->folder.callees, pattern, outermost))
 		return;
 	plan_restart_lookahead(decoder);
 	flow_source_set_folder(decoder->source, &decoder->folder.public);
-	callees_watch(&decoder->folder.callees, pattern);
+	callees_watch(&decoder->folder.callees, pattern, outermost);
 }
 
 static enum flow_detail detail_needed(const struct decoder_run *run)

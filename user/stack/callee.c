@@ -13,15 +13,12 @@ void callees_destroy(struct callees *callees)
 		free(entry->ptr);
 	u64_map_free(&callees->by_symbol);
 	str_map_free(&callees->names);
-	array_free_all(&callees->watched);
+	str_map_free(&callees->watched);
 	pthread_mutex_destroy(&callees->lock);
 }
 
-static enum callee_kind kind_of(const struct callees *callees, const struct stack_function *traits)
+static enum callee_kind kind_of(const struct stack_function *traits)
 {
-	array_for_each(pattern, &callees->watched)
-		if (decode_function_matches(&traits->public, *pattern))
-			return CALLEE_SPECIAL;
 	switch (traits->role) {
 	case ROLE_PLAIN:
 		return CALLEE_PLAIN;
@@ -36,22 +33,31 @@ static enum callee_kind kind_of(const struct callees *callees, const struct stac
 	}
 }
 
-bool callees_are_watched(const struct callees *callees, const char *pattern)
+static void classify(const struct callees *callees, struct callee *callee)
 {
-	array_for_each(known, &callees->watched)
-		if (!strcmp(*known, pattern))
-			return true;
-	return false;
+	callee->kind = kind_of(&callee->traits);
+	str_map_for_each(pattern, &callees->watched) {
+		if (!decode_function_matches(&callee->traits.public, pattern->key))
+			continue;
+		if (pattern->value && callee->kind == CALLEE_PLAIN)
+			callee->only_nested = true;
+		else
+			callee->kind = CALLEE_SPECIAL;
+	}
 }
 
-void callees_watch(struct callees *callees, const char *pattern)
+bool callees_are_watched(const struct callees *callees, const char *pattern, bool outermost)
 {
-	*array_push(&callees->watched) = xstrcopy(pattern);
-	u64_map_for_each(entry, &callees->by_symbol) {
-		struct callee *callee = entry->ptr;
+	const struct str_entry *known = str_map_find(&callees->watched, pattern);
 
-		callee->kind = kind_of(callees, &callee->traits);
-	}
+	return known && (outermost || !known->value);
+}
+
+void callees_watch(struct callees *callees, const char *pattern, bool outermost)
+{
+	str_map_insert(&callees->watched, pattern)->value = outermost;
+	u64_map_for_each(entry, &callees->by_symbol)
+		classify(callees, entry->ptr);
 }
 
 /* The lock is held. */
@@ -62,7 +68,7 @@ static struct callee *new_callee(struct callees *callees, const struct symbol_si
 
 	function_classify(&callee->traits, found);
 	callee->base_name = str_map_insert(&callees->names, base_name)->key;
-	callee->kind = kind_of(callees, &callee->traits);
+	classify(callees, callee);
 	free(base_name);
 	return callee;
 }

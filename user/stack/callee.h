@@ -24,7 +24,9 @@ struct callee {
 	const struct decode_function *function;
 	const char *base_name;		/* as in struct stack_function, among callees */
 	struct stack_function traits;	/* only its name and role are set */
-	u8 kind;			/* enum callee_kind; changes only while no worker runs */
+	/* These change only while no worker runs. */
+	u8 kind;			/* enum callee_kind */
+	bool only_nested;		/* its calls are folded only within another of such a callee */
 };
 
 /* An address, resolved. */
@@ -43,14 +45,14 @@ struct callees {
 	struct u64_map by_symbol;
 	struct str_map names;
 	/* This changes only while no worker runs. */
-	ARRAY_OF(char *) watched;
+	struct str_map watched;		/* a pattern -> whether that is only for outermost calls */
 };
 
 void callees_init(struct callees *callees, struct images *images);
 void callees_destroy(struct callees *callees);
-bool callees_are_watched(const struct callees *callees, const char *pattern);
-/* Makes the functions that match @pattern special. No worker may run. */
-void callees_watch(struct callees *callees, const char *pattern);
+bool callees_are_watched(const struct callees *callees, const char *pattern, bool outermost);
+/* As decode_watch(). No worker may run. */
+void callees_watch(struct callees *callees, const char *pattern, bool outermost);
 /* Fills in the rest of @site from its @ip and @pid. Any thread may call it. */
 void callees_fill(struct callees *callees, struct callee_site *site, u64 time);
 

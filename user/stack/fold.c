@@ -72,6 +72,8 @@ struct fold_worker {
 	struct call_folder *folder;
 	const struct flow_folding *job;
 	u64 next_change;
+	/* The calls that are open from a single call of a callee.only_nested on, or 0. An estimate. */
+	u32 nesting;
 
 	/* The present fold. */
 	u64 number;
@@ -82,6 +84,7 @@ struct fold_worker {
 	ARRAY_OF(struct fold_sighting) sightings;
 	struct flow_words lengths;
 	bool has_tail_calls, has_blind_jumps;
+	bool at_outermost;	/* it has stopped at such a call */
 	struct open_frame frames[DEPTH_MAX + 1];
 
 	struct step steps[BIT(STEP_BITS)];
@@ -148,7 +151,8 @@ static bool step_into(struct fold_worker *w, struct step *step, u32 parent,
 {
 	struct callee *callee = target->site.callee;
 
-	if (callee->kind > CALLEE_THUNK || w->sums.count == SUMS_MAX)
+	w->at_outermost = callee->only_nested && !w->nesting;
+	if (callee->kind > CALLEE_THUNK || w->at_outermost || w->sums.count == SUMS_MAX)
 		return false;
 	if (!__atomic_load_n(&callee->function, __ATOMIC_RELAXED))
 		note_sighting(w, &target->sighted, callee, event);
@@ -453,6 +457,12 @@ static void begin_fold(struct fold_worker *w, u64 time, size_t events)
 	w->has_tail_calls = false;
 }
 
+static void follow_nesting(struct fold_worker *w, const struct flow_event *event)
+{
+	if (w->nesting)
+		w->nesting += (event->type == FLOW_CALL) - (event->type == FLOW_RETURN);
+}
+
 static size_t fold_events(void *state, const struct flow_folding *job, struct flow_event *out)
 {
 	const struct flow_event *event = job->events + job->first, *end = job->events + job->end;
@@ -461,11 +471,13 @@ static size_t fold_events(void *state, const struct flow_folding *job, struct fl
 
 	w->job = job;
 	w->next_change = 0;
+	w->nesting = 0;
 	w->lengths.count = 0;
 	add_words(&w->lengths, (end - event + 1) * sizeof(u64));
 	while (event < end) {
 		struct fold_end fold = { .next = event, .stop = event, .top = w->frames };
 
+		w->at_outermost = false;
 		if (event->type == FLOW_CALL && job->instructions <= UINT32_MAX) {
 			begin_fold(w, event->time, end - event);
 			follow_kinds(w, event, &fold);
@@ -474,10 +486,15 @@ static size_t fold_events(void *state, const struct flow_folding *job, struct fl
 		if (fold.next - event >= fold.top - w->frames + SAVED_MIN) {
 			*out++ = write_fold(w, event, &fold);
 			event = fold.next;
+			for (const struct open_frame *open = w->frames + 1; open <= fold.top; open++)
+				follow_nesting(w, open->event);
 		}
 		/* With the event that has ended it, which the reader must see. */
-		while (event <= fold.stop && event < end)
-			*out++ = *event++;
+		for (; event <= fold.stop && event < end; event++) {
+			follow_nesting(w, event);
+			*out++ = *event;
+		}
+		w->nesting += w->at_outermost;
 	}
 	return out - first_out;
 }

@@ -56,11 +56,20 @@ static void count_dropped(struct matched_calls *list, const struct matched_call 
 	dropped->max = max(dropped->max, call->length);
 }
 
+static size_t count_sampled(const struct matched_calls *list, const struct call_order *calls)
+{
+	size_t count = 0;
+
+	array_for_each(index, calls)
+		count += call_list_in_sample(list, &list->items[*index]);
+	return count;
+}
+
 static void thin_out(struct matched_calls *list)
 {
 	bool *drop = xzalloc_array(list->count, sizeof(*drop));
 	struct call_order outermost = {};
-	size_t longest = max(list->longest_kept, (u64)LONGEST_KEPT), sampled = 0, kept = 0;
+	size_t longest = max(list->longest_kept, (u64)LONGEST_KEPT), kept = 0;
 
 	for (size_t i = 0; i < list->count; i++) {
 		const struct matched_call *call = &list->items[i];
@@ -70,9 +79,8 @@ static void thin_out(struct matched_calls *list)
 			*array_push(&outermost) = i;
 	}
 	call_list_sort(list, &outermost);
-	for (size_t i = longest; i < outermost.count; i++)
-		sampled += call_list_in_sample(list, &list->items[outermost.items[i]]);
-	list->sample_bits += sampled > CALLS_KEPT / 2;
+	while (count_sampled(list, &outermost) > CALLS_KEPT)
+		list->sample_bits++;
 	for (size_t i = longest; i < outermost.count; i++) {
 		const struct matched_call *call = &list->items[outermost.items[i]];
 
@@ -84,7 +92,7 @@ static void thin_out(struct matched_calls *list)
 		if (!drop[i])
 			list->items[kept++] = list->items[i];
 	list->count = kept;
-	list->limit = kept + kept / 2;
+	list->limit = 2 * kept;
 	free(outermost.items);
 	free(drop);
 }
@@ -94,6 +102,18 @@ void call_list_add(struct matched_calls *list, const struct matched_call *call)
 	if (list->count >= max(list->limit, (size_t)CALLS_KEPT))
 		thin_out(list);
 	*array_push(list) = *call;
+}
+
+void call_list_finish(struct matched_calls *list)
+{
+	if (list->count > CALLS_KEPT || list->sample_bits)
+		thin_out(list);
+}
+
+void call_list_clear(struct matched_calls *list)
+{
+	call_list_free(list);
+	*list = (struct matched_calls){ .longest_kept = list->longest_kept };
 }
 
 void call_list_free(struct matched_calls *list)

@@ -28,6 +28,8 @@ struct matched_call {
 	bool ended : 1, recurses : 1, nested : 1;
 	bool slow : 1;		/* it is the slow call, or a piece of it */
 	bool within_slow : 1;	/* it ran while the timed call did, in the same thread */
+	bool hides_nested : 1;	/* calls within it came as sums, and are not listed */
+	bool shows_nested : 1;	/* none may */
 };
 
 struct dropped_calls {
@@ -59,6 +61,9 @@ static inline bool call_is_comparable(const struct matched_call *call)
 
 /* Other calls may move or go. */
 void call_list_add(struct matched_calls *list, const struct matched_call *call);
+/* After the last. The sample then does not depend on which nested calls were added. */
+void call_list_finish(struct matched_calls *list);
+void call_list_clear(struct matched_calls *list);
 /* NULL if it was dropped. It then was whole, and no piece of a timed call. */
 struct matched_call *call_list_find(const struct matched_calls *list, u32 number);
 bool call_list_in_sample(const struct matched_calls *list, const struct matched_call *call);

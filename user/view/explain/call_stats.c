@@ -20,6 +20,8 @@ struct collect_ctx {
 	double last_overlap;
 	u32 unfinished;		/* the longest call that is open where its thread's trace ends */
 	u64 unfinished_ns;	/* that end */
+	/* By start_key(): calls that an earlier pass found not to be whole; see take_sums(). */
+	struct u64_map *incomplete;
 };
 
 static bool is_wanted(const struct call_stats *stats, const struct decode_function *function)
@@ -66,20 +68,55 @@ bool call_stats_in_sums(struct call_stats *stats, const struct decode_sums *sums
 	return false;
 }
 
+void call_stats_enter_sums(struct call_stats *stats, const struct decode_sums *sums)
+{
+	for (u32 i = 1; i < sums->count; i++)
+		if (call_stats_matches(stats, *sums->items[i].function))
+			stats->entered += sums->items[i].calls;
+}
+
 static struct matched_call *call_at(const struct call_stats *stats, u32 number)
 {
 	return call_list_find(&stats->calls, number);
 }
 
+/* Unlike its number, this does not depend on which sums were taken. */
+static u64 start_key(const struct span *span)
+{
+	return hash_u64(span->start_work) ^ span->start_ns;
+}
+
+/*
+ * A call within a whole call of its own function is never compared, so it need not be seen. Only
+ * the outer call's end shows whether that is whole. If it is not, the pass is made again.
+ */
 static bool take_sums(struct track *track, const struct decode_sums *sums, void *context)
 {
-	return !call_stats_in_sums(((struct collect_ctx *)context)->stats, sums);
+	struct collect_ctx *ctx = context;
+	struct call_stats *stats = ctx->stats;
+	struct matched_call *outer;
+
+	if (!call_stats_in_sums(stats, sums))
+		return true;
+	outer = call_at(stats, track->stack.items[track->stack.count - 1].tag);
+	if (!outer || outer->shows_nested || sums->flags || ctx->timed)
+		return false;
+	for (u32 i = 1; i < sums->count; i++)
+		if (*sums->items[i].function != outer->function &&
+		    call_stats_matches(stats, *sums->items[i].function))
+			return false;
+	call_stats_enter_sums(stats, sums);
+	stats->total = stats->entered;
+	outer->recurses = true;
+	outer->hides_nested = true;
+	return true;
 }
 
 /* A span's tag is the number of the innermost matching call, which may be the span itself. */
 static void begin(struct track *track, struct span *span, void *context)
 {
-	struct call_stats *stats = ((struct collect_ctx *)context)->stats;
+	struct collect_ctx *ctx = context;
+	struct call_stats *stats = ctx->stats;
 	const struct span *parent = span_parent(track, span);
 	u32 enclosing = parent ? parent->tag : 0, number = call_stats_enter(stats, track, span);
 
@@ -92,6 +129,7 @@ static void begin(struct track *track, struct span *span, void *context)
 	call_list_add(&stats->calls, &(struct matched_call){
 		.number = number, .function = span->function, .enclosing = enclosing,
 		.start_ns = span->start_ns, .tid = stretch_thread(track),
+		.shows_nested = u64_map_find(ctx->incomplete, start_key(span)),
 	});
 }
 
@@ -178,6 +216,8 @@ static void end(struct track *track, struct span *span, void *context)
 	call->flags |= span->flags & ~(span_is_call(span) ? 0 : DECODE_RESUMED);
 	if (ctx->timed)
 		match_timed_call(ctx, track, span);
+	if (call->hides_nested && !call_is_comparable(call))
+		u64_map_insert(ctx->incomplete, start_key(span));
 	ctx->stats->ambiguous += call->flags & DECODE_AMBIGUOUS && span_is_call(span);
 	if (call->flags & (DECODE_UNFINISHED | DECODE_SUSPENDED) &&
 	    !(call->flags & (DECODE_HAS_GAP | DECODE_AMBIGUOUS)) && !call->recurses &&
@@ -396,10 +436,26 @@ static int collect(struct collect_ctx *ctx, const char *name, struct analysis *a
 		.begin = begin, .end = end, .sums = take_sums, .sum_kinds = DECODE_SUM_PATHS,
 		.keep = true, .inlined = ctx->stats->inlined, .coroutines = true, .context = ctx,
 	};
+	struct call_stats *stats = ctx->stats;
+	struct u64_map incomplete = {};
+	size_t known;
+	int ret;
 
-	ctx->stats->matches.count = 0;
-	decode_watch(analysis->decoder, name);
-	return spans_run(analysis, &visitor, err);
+	stats->matches.count = 0;
+	decode_watch(analysis->decoder, name, true);
+	do {
+		known = incomplete.count;
+		*ctx = (struct collect_ctx){ stats, ctx->timed, .incomplete = &incomplete };
+		call_list_clear(&stats->calls);
+		stats->entered = 0;
+		stats->total = 0;
+		stats->ambiguous = 0;
+		ret = spans_run(analysis, &visitor, err);
+	} while (!ret && incomplete.count > known);
+	call_list_finish(&stats->calls);
+	ctx->incomplete = NULL;
+	u64_map_free(&incomplete);
+	return ret;
 }
 
 int call_stats_collect(struct call_stats *stats, struct subject *subject, struct analysis *analysis,

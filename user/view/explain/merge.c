@@ -176,11 +176,15 @@ static bool take_sums(struct track *track, const struct decode_sums *sums, void 
 {
 	const struct span *top = &track->stack.items[track->stack.count - 1];
 	struct merge_ctx *ctx = context;
+	bool in_slow = track == ctx->slow_track && walk_is_in_call(&ctx->walk);
+	bool has_calls = call_stats_in_sums(ctx->stats, sums);
 	u32 *nodes;
 
-	if (call_stats_in_sums(ctx->stats, sums) ||
+	if ((has_calls && (ctx->timed || !(top->tag || in_slow))) ||
 	    (track == ctx->slow_track && !walk_takes_sums(&ctx->walk, sums)))
 		return false;
+	if (has_calls)
+		call_stats_enter_sums(ctx->stats, sums);
 	if (track == ctx->slow_track)
 		walk_sums(&ctx->walk, track, sums);
 	array_slot(&ctx->sum_nodes, sums->count);
