@@ -13,6 +13,22 @@ explain()
 	ptdev-ctl explain "${input[@]}" "$@" --json >json
 }
 
+# The call in which a timestamp falls gets all the time since the last one.
+test_step_of_a_coarse_clock_is_no_cause()
+{
+	cc -O1 -o steps -x c - <<-END
+	static volatile int sink;
+	static __attribute__((noipa)) void rare(int n) { while (n--) sink++; }
+	static __attribute__((noipa)) void step(int n) { if (n) rare(n); }
+	int main(void) { for (int i = 0; i < 400000; i++) step(i % 5 ? 0 : i == 500 ? 90 : 40); }
+	END
+	trace_program --no-truth -o t ./steps
+	mapfile -t input <t.args
+	input=(--raw t.pt "${input[@]}")
+	explain step
+	assert_json '.unit == "instructions" and .slow.total > 1.5 * .others.max' json
+}
+
 test_rare_branch()
 {
 	local timing

@@ -99,10 +99,11 @@ test_recursion()
 	trace --cyc 1 ./tree
 	expect_same --inlined explain visit --json
 	# The last call has no end, and each of its levels has a whole first half.
-	assert_json '.others.calls == 19999 + 6' one
+	view explain visit --json >explained
+	assert_json '.others.calls == 19999 + 6' explained
 	trace --cyc 1 --overflow 9000:500:90000 ./tree
 	expect_same --inlined explain visit --json
-	expect_same --inlined explain visit --json --rank 50 --to -100us
+	expect_same --engine=libipt explain visit --json --rank 50 --to -100us
 }
 
 # It has no symbols, so any jump through a table might leave its function.

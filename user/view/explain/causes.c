@@ -21,6 +21,8 @@
 #define MORE_WORK	1.5
 /* Extra instructions explain no time if each took this multiple of the typical call's mean. */
 #define SLOWEST_WORK	1000
+/* The same of the capture's mean, where the typical call is too short for the clock. */
+#define SLOWEST_COARSE_WORK	10
 /* An inlined function with this share of its caller's extra time is more than a part of it. */
 #define INLINED_SHARE	0.9
 /* With samples, a callee with this share of the extra time is to blame, and not its caller. */
@@ -385,6 +387,17 @@ static bool was_held_up(const struct explanation *explanation, const struct wait
 	}
 }
 
+/* A coarse clock gives all the time between two timestamps to the code at the second. */
+static bool is_clock_step(const struct cause_search *search, const struct candidate_node *candidate)
+{
+	const struct decode_totals *totals = decode_totals(search->detail->analysis->decoder);
+	const struct explanation *explanation = search->explanation;
+
+	return explanation->timed && !explanation->sampled && !explanation->typical.length &&
+	       candidate->extra * totals->instructions >
+	       SLOWEST_COARSE_WORK * candidate->work * (totals->end_ns - totals->start_ns);
+}
+
 /* Whether the candidate differs from the typical call in more than its duration. */
 static bool has_evidence(const struct cause_search *search, const struct candidate_node *candidate,
 			 enum activity activity)
@@ -392,6 +405,8 @@ static bool has_evidence(const struct cause_search *search, const struct candida
 	const struct call_parts *typical = &search->explanation->typical;
 
 	if (activity == ACTIVITY_UNTRACED || activity == ACTIVITY_NOT_TRACED)
+		return false;
+	if (activity == ACTIVITY_CODE && is_clock_step(search, candidate))
 		return false;
 	if (candidate->reason == REASON_CALLS)
 		return true;

@@ -189,7 +189,9 @@ int explain(struct explanation *explanation, struct analysis *analysis,
 	/* The calls are too short for the trace's clock, so compare instruction counts. */
 	analysis->measure = MEASURE_INSTRUCTIONS;
 	ret = explain_once(&counted, analysis, request, err);
-	if (!ret && (counted.verdict == VERDICT_EXPLAINED || !explanation->slow.length)) {
+	/* If other calls took about as long, that is only the time between two timestamps. */
+	if (!ret && (counted.verdict == VERDICT_EXPLAINED ||
+		     explanation->slow.length <= UNUSUAL_FACTOR * explanation->slowest)) {
 		explain_free(explanation);
 		*explanation = counted;
 	} else {
