@@ -322,7 +322,7 @@ const struct decode_selection *decode_selection(const struct decoder *decoder);
 
 /*
  * From the next run on, no call of a function that matches @pattern is part of a sum. With
- * @outermost, those in a recursion may be. Seldom one that only seemed to be in one is too.
+ * @outermost, the inner calls of a recursion may be, and rarely others, as after a longjmp.
  */
 void decode_watch(struct decoder *decoder, const char *pattern, bool outermost);
 

@@ -26,7 +26,7 @@ struct callee {
 	struct stack_function traits;	/* only its name and role are set */
 	/* These change only while no worker runs. */
 	u8 kind;			/* enum callee_kind */
-	bool only_nested;		/* its calls are folded only within another of such a callee */
+	bool only_nested;		/* its outermost calls are not folded */
 };
 
 /* An address, resolved. */
@@ -44,8 +44,8 @@ struct callees {
 	pthread_mutex_t lock;		/* for the maps */
 	struct u64_map by_symbol;
 	struct str_map names;
-	/* This changes only while no worker runs. */
-	struct str_map watched;		/* a pattern -> whether that is only for outermost calls */
+	/* A pattern -> whether it is for outermost calls. It changes only while no worker runs. */
+	struct str_map watched;
 };
 
 void callees_init(struct callees *callees, struct images *images);

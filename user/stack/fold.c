@@ -72,7 +72,7 @@ struct fold_worker {
 	struct call_folder *folder;
 	const struct flow_folding *job;
 	u64 next_change;
-	/* The calls that are open from a single call of a callee.only_nested on, or 0. An estimate. */
+	/* How deep it seems to be in an unfolded call of a callee that is only_nested, or 0. */
 	u32 nesting;
 
 	/* The present fold. */
@@ -84,7 +84,7 @@ struct fold_worker {
 	ARRAY_OF(struct fold_sighting) sightings;
 	struct flow_words lengths;
 	bool has_tail_calls, has_blind_jumps;
-	bool at_outermost;	/* it has stopped at such a call */
+	bool at_outermost;	/* it has stopped at such a call, with @nesting 0 */
 	struct open_frame frames[DEPTH_MAX + 1];
 
 	struct step steps[BIT(STEP_BITS)];

@@ -129,7 +129,7 @@ static void begin(struct track *track, struct span *span, void *context)
 	call_list_add(&stats->calls, &(struct matched_call){
 		.number = number, .function = span->function, .enclosing = enclosing,
 		.start_ns = span->start_ns, .tid = stretch_thread(track),
-		.shows_nested = u64_map_find(ctx->incomplete, start_key(span)),
+		.shows_nested = !!u64_map_find(ctx->incomplete, start_key(span)),
 	});
 }
 
