@@ -41,6 +41,16 @@ assert_members_only()
 	rm -r out
 }
 
+# run_unreaped COMMAND...: if it is preempted in its exit once it is reaped, perf has no ID for it.
+run_unreaped()
+{
+	local output
+
+	exec {output}< <(exec sh -c '"$@" & exec sleep 600 >&-' sh "$@")
+	defer kill $!
+	cat <&"$output"
+}
+
 # One outsider runs from before the start, and one starts later on the members' CPU.
 visit_group()
 {
@@ -49,8 +59,8 @@ visit_group()
 	taskset -c 1 "$OUTSIDER" alpha 3
 	# It joins while it runs.
 	# shellcheck disable=SC2016 # for the inner shell
-	taskset -c 1 busybox sh -c 'echo 0 >"$0" && exec "$1" beta 2' "$GROUP/cgroup.procs" \
-		"$WORKLOADS/puppet-small"
+	run_unreaped taskset -c 1 busybox sh -c 'echo 0 >"$0" && exec "$1" beta 2' \
+		"$GROUP/cgroup.procs" "$WORKLOADS/puppet-small"
 	echo "${PUPPET[visitor]}" >"$GROUP/cgroup.procs"
 	tell visitor beta 4
 	echo "${PUPPET[visitor]}" >"$GROUP/../cgroup.procs"
