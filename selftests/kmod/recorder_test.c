@@ -12,6 +12,7 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <linux/userfaultfd.h>
 #include <kselftest_harness.h>
 
@@ -550,6 +551,7 @@ TEST(holds_the_file_of_a_brief_child)
 	int fd = start_recorder(own_process(PTDEV_MODE_FLIGHT), &probe, 1);
 	const struct mmap_record *mapping;
 	struct haul haul = {};
+	struct utsname kernel;
 	char text[8] = "";
 	int file;
 
@@ -566,6 +568,11 @@ TEST(holds_the_file_of_a_brief_child)
 	file = request(fd, PTDEV_IOC_GET_FILE, &(struct ptdev_get_file){
 		mapping->major, mapping->minor, mapping->inode,
 		.generation = mapping->generation });
+	EXPECT_EQ(recorder_now(fd).lost.files, file < 0);
+	/* There perf reports the record in a thread, so the child's exit races with the worker. */
+	ASSERT_EQ(uname(&kernel), 0);
+	if (file < 0 && strstr(kernel.version, "PREEMPT_RT"))
+		return;
 	EXPECT_EQ(pread(file, text, sizeof(text), 0), 8);
 	EXPECT_STREQ(text, "planted");
 	EXPECT_EQ(fcntl(file, F_GETFL) & O_ACCMODE, O_RDONLY);
