@@ -9,6 +9,7 @@
 #include "base/writer.h"
 #include "decode/decode.h"
 #include "flow_scene.h"
+#include "sketch.h"
 #include "view/explain/explain.h"
 
 #include <kselftest_harness.h>
@@ -63,6 +64,7 @@ struct rig {
 	char *text;
 	s32 told_tid;
 	bool show_probes;
+	u64 signal_site;	/* the call site of the last signal handler */
 };
 
 FIXTURE(kernel) {
@@ -155,6 +157,8 @@ static int tell(const struct decode_event *event, void *context)
 			writer_printf(&rig->story, " [%d]", event->thread->tid);
 		rig->told_tid = event->thread->tid;
 	}
+	if (event->type == DECODE_ENTER && frame->kind == DECODE_FRAME_SIGNAL)
+		rig->signal_site = frame->call_site;
 	if (event->type == DECODE_ENTER)
 		writer_printf(&rig->story, "%s%s%s(", frame->flags & DECODE_INFERRED ? "?" : "",
 			      frame->flags & DECODE_TAIL_CALL ? "^" : "",
@@ -560,6 +564,31 @@ TEST_F(kernel, call_after_a_stepped_instruction_is_not_emulated)
 	untraced_trap(rig, function, uprobes + 128);
 	untraced_trap(rig, uprobes + 132, function + 4);
 	EXPECT_STREQ("?[program](probe()probe()interrupt())", story(rig));
+}
+
+/* Go preempts so. Its parked stack is later known by the address that the handler returns to. */
+TEST_F(kernel, signal_after_a_step_interrupts_the_program)
+{
+	static const u8 page[4096] = { [128] = 0x48, 0x83, 0xec, 0x08 };
+	const u64 program = 0x400000, f = 0x1000, handler = f + 6, uprobes = 0x7fffffffe000;
+	struct rig *rig = &self->rig;
+	static u8 code[32 * 1024];
+	FILE *file;
+
+	sketch_shell("echo '.type f, @function; f: sub $8, %rsp; jmp *%rax; .size f, 6'"
+		     "'; .type h, @function; h: jmp *%rax; .size h, 2' |",
+		     "cc -shared -nostdlib -Wl,-Ttext=0x1000 -o step.so -x assembler -");
+	file = fopen("step.so", "r");
+	ASSERT_NE(NULL, file);
+	scene_map(&rig->scene, 7, 1, program, "/step.so", code, fread(code, 1, sizeof(code), file));
+	fclose(file);
+	scene_map(&rig->scene, 7, 1, uprobes, "[uprobes]", NULL, 1);
+	scene_code(&rig->scene, 7, 1, uprobes, page, sizeof(page));
+	encode_header(&rig->pt, START_TIME, program + f);
+	untraced_trap(rig, program + f, uprobes + 128);
+	untraced_trap(rig, uprobes + 132, program + handler);
+	EXPECT_STREQ("f(probe()probe()signal(interrupt()))", story(rig));
+	EXPECT_EQ(f + 4, rig->signal_site);
 }
 
 TEST_F(kernel, probes_can_be_shown)

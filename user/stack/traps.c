@@ -207,6 +207,14 @@ static void finish_signal(struct call_stack *stack, struct frame *trap)
 	stack_cut(stack, level, 0);
 }
 
+/* After a single step, the kernel turns an address in the [uprobes] page into the program's. */
+static u64 out_of_slot(struct call_stack *stack, u64 ip)
+{
+	if (!stack->stepped_ip || stack_locate(stack, ip).function->role != ROLE_PROBE_PAGE)
+		return ip;
+	return stack->stepped_ip + ip % UPROBE_SLOT_SIZE;
+}
+
 /* Whether the user instruction at @from runs on into @ip, or is a direct branch to it. */
 static bool leads_to(struct call_stack *stack, u64 from, u64 ip)
 {
@@ -217,7 +225,7 @@ static bool leads_to(struct call_stack *stack, u64 from, u64 ip)
 
 	/* The kernel steps no direct branch in the [uprobes] page. */
 	if (stack_locate(stack, from).function->role == ROLE_PROBE_PAGE)
-		return ip == stack->stepped_ip + from % UPROBE_SLOT_SIZE;
+		return ip == out_of_slot(stack, from);
 	size = images_read(stack->context->functions->images, stack->public.pid, from, stack->time,
 			   bytes, sizeof(bytes));
 	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
@@ -233,10 +241,12 @@ static bool leads_to(struct call_stack *stack, u64 from, u64 ip)
 static void enter_handler(struct call_stack *stack, const struct frame *trap, struct code_site site,
 			  u64 ip)
 {
+	u64 return_to = out_of_slot(stack, trap->return_to);
+
 	stack_push(stack, &(struct frame){
 		.site = stack_locate_call(stack, ip),
-		.return_to = trap->return_to,
-		.call_site = trap->return_to - stack_top(stack)->site.bias,
+		.return_to = return_to,
+		.call_site = return_to - stack_top(stack)->site.bias,
 		.state = trap->kind == DECODE_FRAME_PROBE ? FRAME_AFTER_PROBE : 0,
 		.kind = site.function->role == ROLE_INJECTED ? DECODE_FRAME_CALL : DECODE_FRAME_SIGNAL,
 	});
