@@ -298,6 +298,12 @@ test_keys()
 	assert_text '#help' '*select the parent*reverse the order*'
 	browser_keys Escape e
 	assert_text '#help, #explanation' ''
+	# Keys that come within one frame all count.
+	browser_keys '?'
+	browser_eval '["Escape", "e", "?"].forEach(key =>
+		document.activeElement.dispatchEvent(new KeyboardEvent("keydown", { key, bubbles: true })))' \
+		>/dev/null
+	assert_page '$("help").open && $("explanation").checkVisibility()'
 	assert_quiet
 }
 

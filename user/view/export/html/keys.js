@@ -129,8 +129,16 @@ function pressKeyInSearch(event) {
 function pressKey(event) {
 	const { key, target } = event;
 
-	if (event.ctrlKey || event.metaKey || event.altKey || state.help)
+	if (event.ctrlKey || event.metaKey || event.altKey)
 		return;
+	if (state.help) {
+		// A dialog that closes itself says so a frame later, and would take the keys between.
+		if (key === 'Escape') {
+			event.preventDefault();
+			update({ help: false });
+		}
+		return;
+	}
 	if (target === $('search')) {
 		pressKeyInSearch(event);
 		return;

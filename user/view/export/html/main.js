@@ -49,7 +49,8 @@ function connectControls() {
 	$('zoom-all').onclick = showAll;
 	$('fold').onclick = () => update({ unexplained: !state.unexplained });
 	$('show-help').onclick = () => update({ help: true });
-	$('help').onclick = $('help').onclose = () => update({ help: false });
+	$('help').onclick = () => update({ help: false });
+	$('help').onclose = () => update({ help: $('help').open });
 	document.onkeydown = pressKey;
 	window.onpopstate = readUrl;
 }
