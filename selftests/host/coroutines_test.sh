@@ -67,6 +67,13 @@ expect_many_marked()
 	assert_grep 'cannot tell which coroutine' errors
 	assert_status 1 view explain root_0
 	assert_grep "'root_0' has [0-9]+ ambiguous calls, and 0 others" stderr
+	# Only the callers of these are in doubt, so all can be compared.
+	assert_grep '"function":"level_1".*"ambiguous":true' calls
+	view explain level_1 --json >explained
+	assert_json ".others | [.calls + 1, .ambiguous] == [$(grep -c '"level_1"' calls), null]" explained
+	view report --json >report
+	assert_json ".functions[] | select(.function == \"level_1\") |
+		     .max == $(jq -s 'map(select(.function == "level_1").duration_ns) | max' calls)" report
 	trace "$1" direct 6
 	assert_tasks calls 288 6
 }

@@ -60,12 +60,10 @@ static void drop_parked(struct call_stack *stack, struct coroutine *coroutine)
 
 static void set_running(struct call_stack *stack, struct coroutine *coroutine)
 {
-	bool doubt = coroutine ? coroutine_has_doubt(coroutine) : stack->own_doubt;
-
 	stack->coroutine = coroutine;
 	stack->own_frames = coroutine ? stack->frames.count : 0;
 	stack->public.coroutine = coroutine && coroutine->runtime ? &coroutine->public : NULL;
-	stack->marks = doubt ? DECODE_AMBIGUOUS : 0;
+	stack->in_doubt = coroutine ? coroutine_has_doubt(coroutine) : stack->own_doubt;
 	if (stack->public.coroutine && stack->context->coroutine_runs)
 		stack->context->coroutine_runs(stack);
 }

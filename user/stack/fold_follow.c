@@ -74,7 +74,6 @@ bool fold_sums(const struct call_stack *stack, const struct call_fold *fold, con
 		.start_ns = max(stack->time, fold->public.start_time),
 		.end_ns = max(stack->time, fold->public.end_time),
 		.timeless = stack->time >= fold->public.end_time,
-		.flags = stack->marks,
 	};
 	if (!items)
 		return true;

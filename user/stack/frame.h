@@ -64,9 +64,13 @@ enum decode_frame_flags {
 	DECODE_SUSPENDED	= 1 << 6,
 	/* Trace was lost while it ran. */
 	DECODE_HAS_GAP		= 1 << 7,
-	/* The trace cannot tell its coroutine from another, so its callers or start are a guess. */
+	/* It was parked, and the trace cannot tell its coroutine from another: its start is a guess. */
 	DECODE_AMBIGUOUS	= 1 << 8,
+	/* The same holds for its callers only, so its own length is right. */
+	DECODE_AMBIGUOUS_CALLERS = 1 << 9,
 };
+
+#define DECODE_ANY_AMBIGUITY	(DECODE_AMBIGUOUS | DECODE_AMBIGUOUS_CALLERS)
 
 /* A frame with none of these is one whole call, whose duration can be compared. */
 #define DECODE_PARTIAL	(DECODE_INFERRED | DECODE_RESUMED | DECODE_UNFINISHED | DECODE_SUSPENDED | \
@@ -129,7 +133,6 @@ struct decode_sums {
 	const u64 *lengths;	/* of the calls that are not empty: length << DECODE_SUM_BITS | item */
 	u32 count, length_count;
 	u64 start_ns, end_ns;
-	u16 flags;		/* enum decode_frame_flags, of every call */
 	bool timeless;		/* the thread's clock was ahead, so all times count as 0 */
 };
 

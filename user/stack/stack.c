@@ -132,7 +132,7 @@ void stack_clear(struct call_stack *stack, unsigned int flags)
 {
 	stack_cut(stack, 0, flags);
 	stack->own_doubt = false;
-	stack->marks = 0;
+	stack->in_doubt = false;
 	coroutine_end(stack);
 	inlined_free(stack);
 	free(stack->frames.items);

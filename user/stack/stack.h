@@ -119,7 +119,7 @@ struct call_stack {
 	size_t own_frames;	/* below that; else 0 */
 	u64 own_key;		/* as coroutine.key, of those frames */
 	struct switch_keys keys;	/* of the switch that is under way */
-	u16 marks;		/* flags for every frame that is entered now */
+	bool in_doubt;		/* the callers of what runs now are a guess */
 	bool own_doubt;		/* its own stack may have been taken for a coroutine's */
 	struct inlined_stack *inlined;	/* with stack_context.inlined, once it has a frame */
 	struct frame_list transaction;	/* the top of the stack when a transaction began */
@@ -169,7 +169,11 @@ static inline void report_enter(struct call_stack *stack, struct frame *frame, u
 	shown->coroutine = public->coroutine;
 	shown->start_instructions = public->instructions;
 	shown->kind = frame->kind;
-	shown->flags = (frame->flags & ~DECODE_HAS_GAP) | flags | stack->marks;
+	shown->flags = (frame->flags & ~DECODE_HAS_GAP) | flags;
+	/* An inferred call may have been open at the switch that is in doubt. */
+	if (unlikely(stack->in_doubt))
+		shown->flags |= shown->flags & DECODE_INFERRED ? DECODE_AMBIGUOUS :
+								 DECODE_AMBIGUOUS_CALLERS;
 	shown->value = 0;
 	frame->state |= FRAME_SHOWN;
 	stack->context->enter(stack, shown);

@@ -152,7 +152,6 @@ static bool take_sums(struct track *track, const struct decode_sums *sums, void 
 {
 	const struct span *top = &track->stack.items[track->stack.count - 1];
 	struct profile *profile = context;
-	bool with_lengths = profile->has_lengths && !(sums->flags & DECODE_PARTIAL);
 
 	for (u32 i = 1; i < sums->count; i++) {
 		const struct decode_sum *sum = &sums->items[i];
@@ -162,7 +161,7 @@ static bool take_sums(struct track *track, const struct decode_sums *sums, void 
 
 		own->function = *sum->function;
 		own->calls += sum->calls;
-		own->empty_calls += with_lengths ? sum->calls : 0;
+		own->empty_calls += profile->has_lengths ? sum->calls : 0;
 		own->self += length;
 		own->self_work += sum->work;
 		if (!sum->recursive && !is_open(profile, own, track))
@@ -177,7 +176,7 @@ static bool take_sums(struct track *track, const struct decode_sums *sums, void 
 	}
 	if (profile->has_tree)
 		tree_add_sums(&profile->tree, top->node, profile->analysis, sums);
-	if (with_lengths)
+	if (profile->has_lengths)
 		add_lengths(profile, sums);
 	return true;
 }

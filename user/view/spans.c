@@ -408,7 +408,7 @@ static bool join_parts(struct span_builder *builder, struct track *track,
 			end_awaited(builder, track, 0);
 		track->parking = true;
 		track->stack.items[track->stack.count - ++track->awaited].flags |=
-			frame->flags & (DECODE_HAS_GAP | DECODE_AMBIGUOUS);
+			frame->flags & (DECODE_HAS_GAP | DECODE_ANY_AMBIGUITY);
 		return true;
 	}
 	/* What is left are inlined functions, which it has gone on behind. */

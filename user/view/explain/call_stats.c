@@ -99,7 +99,7 @@ static bool take_sums(struct track *track, const struct decode_sums *sums, void 
 	if (!call_stats_in_sums(stats, sums))
 		return true;
 	outer = call_at(stats, track->stack.items[track->stack.count - 1].tag);
-	if (!outer || outer->shows_nested || sums->flags || ctx->timed)
+	if (!outer || outer->shows_nested || ctx->timed)
 		return false;
 	for (u32 i = 1; i < sums->count; i++)
 		if (*sums->items[i].function != outer->function &&

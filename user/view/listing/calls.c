@@ -73,7 +73,7 @@ static void write_flags(struct listing *listing, const char *kind, unsigned int 
 		{ DECODE_UNWOUND, "unwound" },
 		{ DECODE_SUSPENDED, "suspended" },
 		{ DECODE_HAS_GAP, "with a gap" },
-		{ DECODE_AMBIGUOUS, "ambiguous" },
+		{ DECODE_ANY_AMBIGUITY, "ambiguous" },
 	};
 	struct writer *out = listing->out;
 	const char *separator = "(";
@@ -152,7 +152,7 @@ static void write_entry(struct call_trace *trace, const struct decode_frame *fra
 static void write_leave(struct call_trace *trace, const struct decode_event *event)
 {
 	const unsigned int known_at_end = DECODE_UNFINISHED | DECODE_UNWOUND | DECODE_SUSPENDED |
-					  DECODE_HAS_GAP | DECODE_AMBIGUOUS;
+					  DECODE_HAS_GAP | DECODE_ANY_AMBIGUITY;
 	const struct decode_frame *frame = event->frame;
 	struct listing *listing = trace->listing;
 	u64 cost = listing->timed ? event->time_ns - frame->start_ns :

@@ -192,7 +192,7 @@ static void write_extras(struct writer *out, const struct queued_call *call,
 		{ DECODE_UNWOUND, ",\"unwound\":true" },
 		{ DECODE_SUSPENDED, ",\"suspended\":true" },
 		{ DECODE_HAS_GAP, ",\"gap\":true" },
-		{ DECODE_AMBIGUOUS, ",\"ambiguous\":true" },
+		{ DECODE_ANY_AMBIGUITY, ",\"ambiguous\":true" },
 	};
 
 	if (call->idle_cpu >= 0) {

@@ -7,7 +7,7 @@ const data = JSON.parse($('data').textContent);
 // Of enum activity, enum decode_frame_flags and enum decode_wait_cause.
 const OFF_CPU = 4, UNTRACED = 5, NOT_TRACED = 7;
 const INFERRED = 1, RESUMED = 2, TAIL_CALL = 4, UNFINISHED = 16, UNWOUND = 32, SUSPENDED = 64;
-const HAS_GAP = 128, AMBIGUOUS = 256;
+const HAS_GAP = 128, AMBIGUOUS = 256, AMBIGUOUS_CALLERS = 512;
 const PARTIAL = INFERRED | RESUMED | UNFINISHED | SUSPENDED | AMBIGUOUS;
 const WAIT_PREEMPTED = 1, WAIT_TASK = 3, WAIT_TIMER = 4, WAIT_INTERRUPT = 5;
 

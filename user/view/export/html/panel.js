@@ -7,6 +7,7 @@ const FLAG_WORDS = [
 	[TAIL_CALL, 'a tail call'], [UNFINISHED, 'had not returned where its trace ends'],
 	[UNWOUND, 'left without returning'], [SUSPENDED, 'never resumed'],
 	[HAS_GAP, 'has a gap'], [AMBIGUOUS, 'its coroutine is ambiguous'],
+	[AMBIGUOUS_CALLERS, 'its callers are ambiguous'],
 ];
 
 function makeFacts(facts) {
