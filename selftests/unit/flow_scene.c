@@ -139,6 +139,20 @@ void scene_forget_switches(struct scene *scene, s32 cpu)
 	check(!capture_writer_records(scene->writer, &ring, sizeof(ring), &err));
 }
 
+void scene_map_source(struct scene *scene, s32 pid, u64 address, const char *source)
+{
+	static u8 object[32 * 1024];
+	FILE *file = popen("cc -shared -nostdlib -Wl,-Ttext=0x1000 -o made.so -x assembler -", "w");
+
+	if (!file || fprintf(file, "%s\n", source) < 0 || pclose(file))
+		abort();
+	file = fopen("made.so", "r");
+	if (!file)
+		abort();
+	scene_map(scene, pid, 1, address, "/made.so", object, fread(object, 1, sizeof(object), file));
+	fclose(file);
+}
+
 void scene_code(struct scene *scene, s32 pid, u64 time, u64 address, const void *bytes,
 		size_t size)
 {

@@ -31,6 +31,8 @@ void scene_begin(struct scene *scene);
 /* With @bytes NULL the file is missing. */
 void scene_map(struct scene *scene, s32 pid, u64 time, u64 address, const char *name,
 	       const void *bytes, size_t size);
+/* Maps a shared object that is built from the assembly @source, with its text at 0x1000. */
+void scene_map_source(struct scene *scene, s32 pid, u64 address, const char *source);
 /* A copy that the module made. */
 void scene_code(struct scene *scene, s32 pid, u64 time, u64 address, const void *bytes,
 		size_t size);

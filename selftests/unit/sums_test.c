@@ -191,23 +191,10 @@ TEST(views_of_threads_equal_the_reference)
 /* A loop of "call *%rbx", and functions that return at once. */
 enum { AFTER_CALL = 2, COMMON = 0x40, RARE = 0x80, SWAP = 0xc0 };
 
-static void map_program(struct scene *scene)
-{
-	static u8 program[32 * 1024];
-	FILE *file;
-	size_t size;
+#define RETURNS(name)	".p2align 6; .type " name ", @function; " name ": ret; .size " name ", 1;"
 
-	sketch_shell("{ echo '.type loop, @function; loop: call *%rbx; jmp loop; .size loop, 4'",
-		     "for f in common rare swapcontext; do",
-		     "	echo \".p2align 6; .type $f, @function; $f: ret; .size $f, 1\"",
-		     "done; } | cc -shared -nostdlib -Wl,-Ttext=0x1000 -o loop.so -x assembler -");
-	file = fopen("loop.so", "r");
-	if (!file)
-		abort();
-	size = fread(program, 1, sizeof(program), file);
-	fclose(file);
-	scene_map(scene, FIRST_TID, 1, PROGRAM, "/loop.so", program, size);
-}
+static const char program[] = ".type loop, @function; loop: call *%rbx; jmp loop; .size loop, 4;"
+			      RETURNS("common") RETURNS("rare") RETURNS("swapcontext");
 
 /* In their middle, ring 0 makes a rare call, and ring 1 starts the loop in a coroutine. */
 static u64 add_ring(struct scene *scene, s32 cpu)
@@ -245,7 +232,7 @@ FIXTURE_SETUP(rings)
 	self->session.options.jobs = 1;
 	scene->pid = FIRST_TID;
 	scene_begin(scene);
-	map_program(scene);
+	scene_map_source(scene, FIRST_TID, PROGRAM, program);
 	for (s32 cpu = 0; cpu < RINGS; cpu++) {
 		scene_switch(scene, cpu, cpu < RINGS - 1 ? 10 : 9 * SEGMENT_NS, 0, FIRST_TID + cpu);
 		self->ring_bytes = add_ring(scene, cpu);
@@ -307,7 +294,7 @@ TEST(capture_starts_before_its_first_switch)
 	struct session session = {};
 
 	scene_begin(&scene);
-	map_program(&scene);
+	scene_map_source(&scene, FIRST_TID, PROGRAM, program);
 	scene_switch(&scene, 2, 10, 0, FIRST_TID);
 	scene_switch(&scene, 2, 2 * SEGMENT_NS - 10, FIRST_TID, FIRST_TID + 1);
 	add_ring(&scene, 2);
