@@ -60,19 +60,20 @@ u32 call_stats_enter(struct call_stats *stats, const struct track *track, const 
 	return last->value;
 }
 
-bool call_stats_in_sums(struct call_stats *stats, const struct decode_sums *sums)
+struct summed_calls call_stats_in_sums(struct call_stats *stats, const struct decode_sums *sums)
 {
-	for (u32 i = 1; i < sums->count; i++)
-		if (call_stats_matches(stats, *sums->items[i].function))
-			return true;
-	return false;
-}
+	struct summed_calls found = {};
 
-void call_stats_enter_sums(struct call_stats *stats, const struct decode_sums *sums)
-{
-	for (u32 i = 1; i < sums->count; i++)
-		if (call_stats_matches(stats, *sums->items[i].function))
-			stats->entered += sums->items[i].calls;
+	for (u32 i = 1; i < sums->count; i++) {
+		const struct decode_function *function = *sums->items[i].function;
+
+		if (!call_stats_matches(stats, function))
+			continue;
+		found.namesakes |= found.function && found.function != function;
+		found.function = function;
+		found.calls += sums->items[i].calls;
+	}
+	return found;
 }
 
 static struct matched_call *call_at(const struct call_stats *stats, u32 number)
@@ -94,18 +95,16 @@ static bool take_sums(struct track *track, const struct decode_sums *sums, void 
 {
 	struct collect_ctx *ctx = context;
 	struct call_stats *stats = ctx->stats;
+	struct summed_calls found = call_stats_in_sums(stats, sums);
 	struct matched_call *outer;
 
-	if (!call_stats_in_sums(stats, sums))
+	if (!found.function)
 		return true;
 	outer = call_at(stats, track->stack.items[track->stack.count - 1].tag);
-	if (!outer || outer->shows_nested || ctx->timed)
+	if (!outer || outer->shows_nested || ctx->timed || found.namesakes ||
+	    found.function != outer->function)
 		return false;
-	for (u32 i = 1; i < sums->count; i++)
-		if (*sums->items[i].function != outer->function &&
-		    call_stats_matches(stats, *sums->items[i].function))
-			return false;
-	call_stats_enter_sums(stats, sums);
+	stats->entered += found.calls;
 	stats->total = stats->entered;
 	outer->recurses = true;
 	outer->hides_nested = true;

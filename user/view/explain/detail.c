@@ -67,7 +67,7 @@ static bool take_sums(struct track *track, const struct decode_sums *sums, void 
 	const struct span *top = &track->stack.items[track->stack.count - 1];
 	struct expanded_search *search = context;
 
-	if (search->stats && !top->tag && call_stats_in_sums(search->stats, sums))
+	if (search->stats && !top->tag && call_stats_in_sums(search->stats, sums).function)
 		return false;
 	for (u32 i = 1; i < sums->count; i++)
 		if (is_expanded(*sums->items[i].function))

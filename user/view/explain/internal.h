@@ -95,10 +95,15 @@ void call_stats_compare(struct call_stats *stats, struct explanation *explanatio
 bool call_stats_matches(struct call_stats *stats, const struct decode_function *function);
 /* To be called as each span of a pass begins. Returns the number of its call, or 0. */
 u32 call_stats_enter(struct call_stats *stats, const struct track *track, const struct span *span);
-/* Whether a path of @sums has a call of the function. A pass may take those within another call. */
-bool call_stats_in_sums(struct call_stats *stats, const struct decode_sums *sums);
-/* To be called for such sums, if the pass takes them. */
-void call_stats_enter_sums(struct call_stats *stats, const struct decode_sums *sums);
+
+struct summed_calls {
+	const struct decode_function *function;	/* NULL if no path matches */
+	bool namesakes;		/* other functions match too */
+	u32 calls;
+};
+
+/* A pass may take such sums within another call. It must then add the calls to @stats->entered. */
+struct summed_calls call_stats_in_sums(struct call_stats *stats, const struct decode_sums *sums);
 /* What the call with this @number is to the comparison, even if the list has dropped it. */
 enum role call_stats_role(const struct call_stats *stats, u32 number,
 			  const struct decode_function *function);

@@ -112,6 +112,11 @@ static void note_frame(struct merge_ctx *ctx, const struct track *track, const s
 	explanation->thread = track_name(track);
 }
 
+static bool in_slow_call(const struct merge_ctx *ctx, const struct track *track)
+{
+	return track == ctx->slow_track && walk_is_in_call(&ctx->walk);
+}
+
 static void begin(struct track *track, struct span *span, void *context)
 {
 	struct merge_ctx *ctx = context;
@@ -120,7 +125,7 @@ static void begin(struct track *track, struct span *span, void *context)
 	enum role role = number ? call_stats_role(ctx->stats, number, span->function) : ROLE_NONE;
 	/* A call of no known thread or CPU matches several tracks, but a walk follows one. */
 	bool is_slow = role == ROLE_SLOW && (!ctx->slow_track || track == ctx->slow_track);
-	bool in_slow = track == ctx->slow_track && walk_is_in_call(&ctx->walk);
+	bool in_slow = in_slow_call(ctx, track);
 
 	if (is_slow)
 		note_frame(ctx, track, span, number);
@@ -176,15 +181,13 @@ static bool take_sums(struct track *track, const struct decode_sums *sums, void 
 {
 	const struct span *top = &track->stack.items[track->stack.count - 1];
 	struct merge_ctx *ctx = context;
-	bool in_slow = track == ctx->slow_track && walk_is_in_call(&ctx->walk);
-	bool has_calls = call_stats_in_sums(ctx->stats, sums);
+	struct summed_calls found = call_stats_in_sums(ctx->stats, sums);
 	u32 *nodes;
 
-	if ((has_calls && (ctx->timed || !(top->tag || in_slow))) ||
+	if ((found.function && (ctx->timed || !(top->tag || in_slow_call(ctx, track)))) ||
 	    (track == ctx->slow_track && !walk_takes_sums(&ctx->walk, sums)))
 		return false;
-	if (has_calls)
-		call_stats_enter_sums(ctx->stats, sums);
+	ctx->stats->entered += found.calls;
 	if (track == ctx->slow_track)
 		walk_sums(&ctx->walk, track, sums);
 	array_slot(&ctx->sum_nodes, sums->count);
