@@ -17,6 +17,8 @@ static unsigned int function_count;
 module_param_array(functions, ulong, &function_count, 0);
 
 static u8 *thunks, *data;
+/* The code cache of newer kernels holds no data, so there this is the nearest. */
+static char secret[] __used = SECRET;
 
 static noinline void thunks_callee(void)
 {
@@ -83,9 +85,8 @@ static int __init thunks_init(void)
 		return -EINVAL;
 	/* jmp *%rdi */
 	thunks = alloc_page_with("\xff\xe7");
-	/* The cache of newer kernels holds no data. */
 	if (!IS_ENABLED(CONFIG_ARCH_HAS_EXECMEM_ROX))
-		data = alloc_page_with(SECRET);
+		data = alloc_page_with(secret);
 	if (thunks && (data || IS_ENABLED(CONFIG_ARCH_HAS_EXECMEM_ROX)) &&
 	    !protect(thunks, SET_RO, SET_X))
 		return 0;
