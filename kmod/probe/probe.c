@@ -14,6 +14,8 @@
 #define RETPROBE_BIT	BIT_ULL(0)
 /* In perf's numbering for x86: all that unwind tables can name, and the instruction pointer. */
 #define USER_REGISTERS	0xff01ff
+/* Disarming needs the targets' mmap locks. A hung one must not keep the trace from a reader. */
+#define DISARM_TIMEOUT	(5 * HZ)
 
 /* Whether the kernel reports each event in software, as it happens. */
 static bool reports_each_event(const struct ptdev_probe_state *probe)
@@ -235,14 +237,25 @@ int ptdev_probes_arm(struct ptdev_context *ctx, struct ptdev_error *err)
 
 void ptdev_probes_disarm(struct ptdev_context *ctx)
 {
+	unsigned long timeout = DISARM_TIMEOUT;
+	struct ptdev_probe_state *probe;
+	u64 uprobes = 0;
 	unsigned int i;
 
 	/* First, while returns are still seen, settle which calls were open at this moment. */
 	for (i = 0; i < ctx->probes.count; i++)
 		if (ptdev_probe_timed(ctx->probes.list[i]))
 			ptdev_deadline_check_all(ctx->probes.list[i]->deadline);
+	/* All at once, so that the uprobes share their grace periods. */
+	for (i = 0; i < ctx->probes.count; i++) {
+		probe = ctx->probes.list[i];
+		if (probe->armed_at && probe->spec.source == PTDEV_SOURCE_UPROBE)
+			uprobes |= BIT_ULL(i);
+		disarm(probe);
+	}
 	for (i = 0; i < ctx->probes.count; i++)
-		disarm(ctx->probes.list[i]);
+		if (uprobes & BIT_ULL(i))
+			timeout = ptdev_uprobes_wait_disarmed(ctx->probes.list[i], timeout);
 }
 
 /* After processes have become targets. */

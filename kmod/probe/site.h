@@ -79,6 +79,7 @@ void ptdev_sites_free(struct ptdev_site_table *table);
 /* uprobe.c; these need the recorder's lock. */
 int ptdev_uprobes_arm(struct ptdev_probe_state *probe, struct ptdev_error *err);
 void ptdev_uprobes_disarm(struct ptdev_probe_state *probe);
+unsigned long ptdev_uprobes_wait_disarmed(struct ptdev_probe_state *probe, unsigned long timeout);
 void ptdev_uprobes_refilter(struct ptdev_probe_state *probe);
 bool ptdev_uprobes_close_files(struct ptdev_probe_state *probe);
 void ptdev_uprobes_release(struct ptdev_probe_state *probe);

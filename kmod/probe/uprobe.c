@@ -15,7 +15,6 @@
 #include "probe/hit.h"
 #include "probe/site.h"
 
-#define DISARM_TIMEOUT		(5 * HZ)
 /* A frame that is further below a catch than this is on another stack. */
 #define STACK_SPAN		SZ_8M
 
@@ -293,11 +292,16 @@ int ptdev_uprobes_arm(struct ptdev_probe_state *probe, struct ptdev_error *err)
 	return ret;
 }
 
+/* Only begins it. */
 void ptdev_uprobes_disarm(struct ptdev_probe_state *probe)
 {
 	queue_work(ptdev_probe_workqueue, &probe->sites->disarm);
-	/* This needs the targets' mmap locks. A hung one must not keep the trace from a reader. */
-	wait_for_completion_timeout(&probe->sites->disarmed, DISARM_TIMEOUT);
+}
+
+/* Returns how much of @timeout is left. */
+unsigned long ptdev_uprobes_wait_disarmed(struct ptdev_probe_state *probe, unsigned long timeout)
+{
+	return wait_for_completion_timeout(&probe->sites->disarmed, timeout);
 }
 
 static int ignore_hit(struct uprobe_consumer *consumer, COMPAT_UPROBE_HANDLER_ARGS)
