@@ -64,9 +64,9 @@ enum decode_frame_flags {
 	DECODE_SUSPENDED	= 1 << 6,
 	/* Trace was lost while it ran. */
 	DECODE_HAS_GAP		= 1 << 7,
-	/* It was parked, and the trace cannot tell its coroutine from another: its start is a guess. */
+	/* It was open at a switch that fits several coroutines, so its start is a guess. */
 	DECODE_AMBIGUOUS	= 1 << 8,
-	/* The same holds for its callers only, so its own length is right. */
+	/* Only its callers were, so its own length is right. */
 	DECODE_AMBIGUOUS_CALLERS = 1 << 9,
 };
 

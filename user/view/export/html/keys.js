@@ -132,7 +132,7 @@ function pressKey(event) {
 	if (event.ctrlKey || event.metaKey || event.altKey)
 		return;
 	if (state.help) {
-		// A dialog that closes itself says so a frame later, and would take the keys between.
+		// The dialog reports its closing a frame later, which would lose keys.
 		if (key === 'Escape') {
 			event.preventDefault();
 			update({ help: false });
