@@ -9,10 +9,20 @@
 . "${0%/*}/../lib/turnover.sh"
 
 MEMORY_LIMIT=/sys/module/ptdev/parameters/max_memory_mb
+WORKER_CPUS=/sys/devices/virtual/workqueue/cpumask
 
-# soak/turnover runs 1,000.
+set_worker_cpus()
+{
+	echo "$1" >"$WORKER_CPUS"
+}
+
+# soak/turnover runs 1,000, on all CPUs.
 record_crash_among_deleted_programs()
 {
+	# A busy host could stall the virtual CPU of the module's workers, while the programs go on.
+	defer set_worker_cpus "$(<"$WORKER_CPUS")"
+	set_worker_cpus 1
+	taskset -p 1 "$BASHPID" >/dev/null
 	turn_over 44
 }
 
