@@ -307,4 +307,36 @@ TEST_F(timeline, cut_rings_give_the_truth_or_unknown)
 	EXPECT_LT(0, checker.whole_calls);
 }
 
+static int add_wait(const struct decode_event *event, void *total)
+{
+	*(u64 *)total += event->time_ns - event->wait_from_ns;
+	return 0;
+}
+
+/* With samples only, nothing else tells of a thread that has kept its CPU until it hangs. */
+TEST(first_wait_is_still_open)
+{
+	struct ptdev_record_wait wait = { .start = 1000, .tid = 7, .flags = PTDEV_WAIT_OPEN, .cpu = -1 };
+	struct scene scene = {};
+	struct decoder *decoder;
+	struct error err;
+	u64 total = 0;
+	char path[32];
+
+	scene_begin(&scene);
+	scene_exec(&scene, 7, 100);
+	scene_own(&scene, PTDEV_RECORD_WAIT, 5000, &wait, sizeof(wait));
+	scene_exec(&scene, 8, 5000);
+	scene_finish(&scene);
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", scene.fd);
+	decoder = decode_open(&(struct decode_options){ .path = path }, &err);
+	ASSERT_NE(NULL, decoder) TH_LOG("%s", err.text);
+	EXPECT_EQ(0, decode_run(decoder, &(struct decode_request){
+		.want = DECODE_WANT(DECODE_WAIT), .handle = add_wait, .context = &total,
+	}, &err));
+	EXPECT_EQ(4000, total);
+	decode_close(decoder);
+	scene_free(&scene);
+}
+
 TEST_HARNESS_MAIN

@@ -311,7 +311,8 @@ static void end_state(struct run_thread *thread, u64 time)
 		catch_up_leave(thread, line->left_ns);
 	if (!line->shown && line->call_start_ns && thread->run->decoder->extent.wrapped)
 		show(thread, time);
-	if (timeline_is_open(line) && line->state != THREAD_RUNNING)
+	/* The record of an open wait may be the first news of the thread. */
+	if ((timeline_is_open(line) || line->record) && line->state != THREAD_RUNNING)
 		complete_wait(thread, time);
 	if (timeline_is_open(line))
 		account(thread, time);
