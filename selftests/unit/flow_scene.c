@@ -57,6 +57,7 @@ void scene_begin(struct scene *scene)
 	unsigned int event;
 
 	scene->fd = memfd_create("scene", MFD_CLOEXEC);
+	snprintf(scene->path, sizeof(scene->path), "/proc/self/fd/%d", scene->fd);
 	scene->writer = capture_writer_new(scene->fd, "scene");
 	event = capture_writer_add_event(scene->writer, "intel_pt", &attr);
 	capture_writer_add_id(scene->writer, event, EVENT_ID, 0, 0, -1);
@@ -272,14 +273,11 @@ void scene_ring(struct scene *scene, s32 cpu, s32 tid, struct encoder *trace)
 
 void scene_finish(struct scene *scene)
 {
-	char *path = xformat("/proc/self/fd/%d", scene->fd);
-
 	check(!capture_writer_finish(scene->writer, &err));
-	scene->capture = capture_open(path, &err);
+	scene->capture = capture_open(scene->path, &err);
 	check(scene->capture);
 	scene->images = images_new(scene->capture, NULL, &err);
 	check(scene->images);
-	free(path);
 }
 
 struct flow *scene_flow(struct scene *scene, enum flow_detail detail, enum flow_engine engine,

@@ -21,6 +21,7 @@ struct scene {
 
 	struct capture_writer *writer;
 	int fd;
+	char path[32];			/* by which @fd can be opened */
 	u64 inodes;
 	struct capture *capture;	/* after scene_finish() */
 	struct images *images;

@@ -1,6 +1,4 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include <stdio.h>
-
 #include "decode/decode.h"
 #include "made_kernel.h"
 
@@ -134,8 +132,7 @@ const char *rig_story_of_ring(struct rig *rig, s32 cpu, s32 tid)
 		.handle = tell,
 		.context = rig,
 	};
-	char path[32];
-	struct decode_options options = { .path = path, .show_probes = rig->show_probes };
+	struct decode_options options = { .path = rig->scene.path, .show_probes = rig->show_probes };
 	struct decoder *decoder;
 	struct error err;
 
@@ -143,7 +140,6 @@ const char *rig_story_of_ring(struct rig *rig, s32 cpu, s32 tid)
 	encode_ip(&rig->pt, ppt_tip_pgd, 0);
 	scene_ring(&rig->scene, cpu, tid, &rig->pt);
 	scene_finish(&rig->scene);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", rig->scene.fd);
 
 	writer_init_memory(&rig->story);
 	decoder = decode_open(&options, &err);

@@ -1,22 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Stacks through the interrupts, thunks and switches of a made-up kernel. */
-#include "made_kernel.h"
-
-#include <kselftest_harness.h>
-
-FIXTURE(kernel) {
-	struct rig rig;
-};
-
-FIXTURE_SETUP(kernel)
-{
-	rig_begin(&self->rig);
-}
-
-FIXTURE_TEARDOWN(kernel)
-{
-	rig_free(&self->rig);
-}
+#include "kernel_fixture.h"
 
 static void stuff_return_stack(struct rig *rig)
 {
@@ -277,6 +261,7 @@ TEST_F(kernel, nmi_before_a_fred_event_has_its_handler)
 		     rig_story(rig));
 }
 
+/* Any branch to any function, as with wrong code or a damaged trace. */
 static void take_random_step(struct rig *rig, unsigned int *seed)
 {
 	static const u8 places[] = { DISPATCH, DISPATCH, AFTER_CALL, AFTER_CALL, AFTER_STUFF };

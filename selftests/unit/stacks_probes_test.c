@@ -1,22 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Stacks through the traps of kprobes and uprobes. */
-#include "made_kernel.h"
-
-#include <kselftest_harness.h>
-
-FIXTURE(kernel) {
-	struct rig rig;
-};
-
-FIXTURE_SETUP(kernel)
-{
-	rig_begin(&self->rig);
-}
-
-FIXTURE_TEARDOWN(kernel)
-{
-	rig_free(&self->rig);
-}
+#include "kernel_fixture.h"
 
 static void run_probed_calls(struct rig *rig)
 {
@@ -113,5 +97,4 @@ TEST_F(kernel, probes_can_be_shown)
 	EXPECT_STREQ("a(b(probe(e())c(probe()))probe(e())d())", rig_story(rig));
 }
 
-/* Any branch to any function, as with wrong code or a damaged trace. */
 TEST_HARNESS_MAIN

@@ -27,14 +27,12 @@ struct session {
 	struct decoder *decoder;
 	struct analysis analysis;
 	struct error err;
-	char path[32];
 };
 
 static void open_session(struct session *s, const struct scene *scene,
 			 const struct decode_selection *selection)
 {
-	snprintf(s->path, sizeof(s->path), "/proc/self/fd/%d", scene->fd);
-	s->options.path = s->path;
+	s->options.path = scene->path;
 	s->decoder = decode_open(&s->options, &s->err);
 	if (!s->decoder)
 		abort();

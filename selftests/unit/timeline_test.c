@@ -180,12 +180,10 @@ static void check_capture(struct checker *checker)
 	struct decoder *decoder;
 	struct scene scene = {};
 	struct error err;
-	char path[32];
 
 	memset(checker->first, 0, sizeof(checker->first));
 	made_machine_capture(checker->machine, &checker->how, &scene);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", scene.fd);
-	options.path = path;
+	options.path = scene.path;
 	decoder = decode_open(&options, &err);
 	decode_select(decoder, &checker->selection);
 	CHECK(checker, !analysis_init(&analysis, decoder, MEASURE_TIME, NULL, &err), 0, 0);
@@ -321,15 +319,13 @@ TEST(first_wait_is_still_open)
 	struct decoder *decoder;
 	struct error err;
 	u64 total = 0;
-	char path[32];
 
 	scene_begin(&scene);
 	scene_exec(&scene, 7, 100);
 	scene_own(&scene, PTDEV_RECORD_WAIT, 5000, &wait, sizeof(wait));
 	scene_exec(&scene, 8, 5000);
 	scene_finish(&scene);
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", scene.fd);
-	decoder = decode_open(&(struct decode_options){ .path = path }, &err);
+	decoder = decode_open(&(struct decode_options){ .path = scene.path }, &err);
 	ASSERT_NE(NULL, decoder) TH_LOG("%s", err.text);
 	EXPECT_EQ(0, decode_run(decoder, &(struct decode_request){
 		.want = DECODE_WANT(DECODE_WAIT), .handle = add_wait, .context = &total,

@@ -1,25 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What a recorder's triggers and filters leave of a trace. */
-#include <stdio.h>
-
-#include "made_kernel.h"
 #include "view/explain/explain.h"
 
-#include <kselftest_harness.h>
-
-FIXTURE(kernel) {
-	struct rig rig;
-};
-
-FIXTURE_SETUP(kernel)
-{
-	rig_begin(&self->rig);
-}
-
-FIXTURE_TEARDOWN(kernel)
-{
-	rig_free(&self->rig);
-}
+#include "kernel_fixture.h"
 
 static void fire(struct rig *rig, u32 probe, u64 time, u32 tid, u64 ip)
 {
@@ -195,8 +178,7 @@ TEST_F(kernel, hung_call_is_explained_without_its_entry)
 		.duration_ns = 500,
 	};
 	struct rig *rig = &self->rig;
-	char path[32];
-	struct decode_options options = { .path = path };
+	struct decode_options options = { .path = rig->scene.path };
 	struct explanation explanation;
 	struct analysis analysis = {};
 	struct decoder *decoder;
@@ -208,7 +190,6 @@ TEST_F(kernel, hung_call_is_explained_without_its_entry)
 	rig_call(rig, "d");
 	EXPECT_STREQ("c(d(<>))", rig_story(rig));
 
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", rig->scene.fd);
 	decoder = decode_open(&options, &err);
 	ASSERT_NE(NULL, decoder);
 	ASSERT_EQ(0, analysis_init(&analysis, decoder, MEASURE_TIME, NULL, &err));
